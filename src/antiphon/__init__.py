@@ -1,0 +1,1 @@
+"""A runtime for live, full-duplex voice agents."""

@@ -1,0 +1,1 @@
+"""What users write: agents, tools, hooks and profiles."""

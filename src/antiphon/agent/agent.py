@@ -1,0 +1,45 @@
+"""The agent: what it is told, what it can do, and how it behaves on a call."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from antiphon.agent.call import Call, CallResult
+from antiphon.agent.hooks import Hook
+from antiphon.agent.profiles import Budget, Profile
+from antiphon.agent.tools import Approver, ToolSource
+from antiphon.ports.provider import Route
+
+
+@dataclass(frozen=True)
+class Agent:
+    instructions: str = ""
+    tools: Sequence[ToolSource] = ()
+    _: KW_ONLY
+    name: str = "assistant"
+    description: str = ""  # tells other agents when to hand over to this one
+    provider: str | None = None  # a configured record or a bare type; None takes the configuration's
+    route: Route = "standard"
+    greeting: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)  # fill `{name}` in the instructions and greeting
+
+    language: str | None = None  # only a hint
+    vocabulary: Sequence[str] = ()
+    pronunciations: Mapping[str, str] = field(default_factory=dict)
+
+    profiles: Mapping[str, Profile] = field(default_factory=dict)  # "default" serves calls that name none
+    budget: Budget = field(default_factory=Budget)
+    hooks: Sequence[Hook] = ()
+    approver: Approver | None = None
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # for tools, through `ctx.secret`
+
+    handovers: Sequence["Agent"] = ()
+    transfer_to: str | None = None  # a person's phone number, SIP address or queue
+    can_end_call: bool = False
+    idle_prompt_s: float | None = None
+    idle_end_s: float | None = 300
+
+    # Each may be a plain function or a coroutine function.
+    on_call: Callable[[Call], "Agent | Awaitable[Agent | None] | None"] | None = None  # picks the call's agent
+    on_start: Callable[[Any], Awaitable[None] | None] | None = None  # gets the live `Session`
+    on_end: Callable[[CallResult], Awaitable[None] | None] | None = None

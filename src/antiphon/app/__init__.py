@@ -1,0 +1,1 @@
+"""Configuration, commands, the daemon, the server and its pages."""

@@ -1,0 +1,1 @@
+"""Sound as data: files, resampling, G.711 and echo cancellation."""

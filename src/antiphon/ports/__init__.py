@@ -1,0 +1,1 @@
+"""What a provider, a model, a transport and a store must offer."""

@@ -1,0 +1,6 @@
+"""The write-ahead ledger of operations."""
+
+from typing import Protocol
+
+
+class Ledger(Protocol): ...

@@ -1,0 +1,101 @@
+"""The parts of a cascade, and the two detectors. Parts are shared by all calls and fail with `ProviderError`."""
+
+from collections.abc import AsyncGenerator, Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from antiphon.core.context import ContextItem
+from antiphon.ports.provider import ToolSpec, Usage
+
+
+class Part(Protocol):
+    async def warm(self) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    pcm: bytes
+    rate: int
+    language: str | None = None  # only a hint
+    vocabulary: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Recognition:
+    text: str  # empty for silence and noise
+    language: str | None = None
+    unsure: Sequence[str] = ()
+
+
+class Recogniser(Part, Protocol):
+    async def transcribe(self, utterance: Utterance) -> Recognition: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    instructions: str
+    context: Sequence[ContextItem]
+    tools: Sequence[ToolSpec] = ()
+    speculative: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRequest:
+    call_id: str
+    name: str
+    arguments: str  # JSON
+
+
+class LanguageModel(Part, Protocol):
+    def reply(self, prompt: Prompt) -> AsyncGenerator[str | ToolRequest | Usage, None]:
+        """Stream the reply. Closing the generator, or cancelling its reader, stops the work."""
+
+    def prime(self, prompt: Prompt) -> None:
+        """A hint that the next prompt will begin like this one. Never blocks."""
+
+
+@dataclass(frozen=True, slots=True)
+class Speech:
+    pcm: bytes
+    rate: int
+    # (characters of the text, milliseconds of its audio) at the ends of words, where the voice knows them.
+    word_ends: Sequence[tuple[int, int]] = ()
+
+
+class Speaker(Part, Protocol):
+    def speak(self, text: str, language: str | None) -> AsyncGenerator[Speech, None]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class SpeechEdge:
+    speaking: bool
+    ago_ms: int  # how long before the end of the audio pushed so far the speech really began or ended
+
+
+class SpeechStream(Protocol):
+    def push(self, pcm: bytes) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class SpeechDetector(Protocol):
+    def listen(self, rate: int, on_edge: Callable[[SpeechEdge], None]) -> SpeechStream:
+        """Edges alternate and arrive on the event loop. An end is the first hint of silence, not the end of a turn."""
+
+
+@dataclass(frozen=True, slots=True)
+class TurnCues:
+    pcm: bytes  # the last seconds of the turn, up to the moment when the silence was noticed
+    rate: int
+    text: str | None  # None until the words are known
+    asked: str  # what the user last heard the agent say
+    language: str | None
+    speech_ms: int  # since the turn began
+    pauses_ms: Sequence[int]  # this speaker's recent pauses that were followed by more speech
+
+
+class TurnDetector(Protocol):
+    def wait_ms(self, cues: TurnCues) -> int:
+        """How long a silence must last, from the end of speech, to end the turn. Runs on the event loop."""

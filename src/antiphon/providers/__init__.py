@@ -1,0 +1,1 @@
+"""Where replies come from: the cascade and one adapter for each vendor."""

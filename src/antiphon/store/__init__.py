@@ -1,0 +1,1 @@
+"""What is kept: sessions, transcripts, the journal and the operations ledger."""

@@ -1,0 +1,1 @@
+"""How sound reaches a listener and comes back."""

@@ -1,0 +1,1 @@
+"""Judgements and renderings of text, as pure functions."""
