@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from antiphon.core.context import ContextItem
 from antiphon.ports.provider import ToolSpec, Usage
@@ -12,6 +12,15 @@ class Part(Protocol):
     async def warm(self) -> None: ...
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Patient(Protocol):
+    """A part that may stay silent for longer than a hosted service would, such as a model on a busy machine."""
+
+    @property
+    def patience_s(self) -> float | None:
+        """The silence after which it counts as stalled. None leaves that to the cascade."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +40,23 @@ class Recognition:
 
 class Recogniser(Part, Protocol):
     async def transcribe(self, utterance: Utterance) -> Recognition: ...
+
+
+class RecognitionStream(Protocol):
+    """One turn, recognised while it is spoken."""
+
+    def push(self, pcm: bytes) -> None: ...
+
+    async def so_far(self) -> Recognition:
+        """The settled words of all the audio pushed before this call. More audio may follow."""
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class StreamingRecogniser(Recogniser, Protocol):
+    def listen(self, opening: Utterance, on_partial: Callable[[str], None]) -> RecognitionStream:
+        """Never blocks. `on_partial` gets the turn's whole text so far, which may still change."""
 
 
 @dataclass(frozen=True, slots=True)
