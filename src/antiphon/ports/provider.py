@@ -52,6 +52,8 @@ class Features:
     resumption: bool = False
     speech_boundaries: bool = False
     stateless: bool = False  # keeps no history: each request carries the context
+    # With core turn control, wants the audio between turns too, and reports words found there under an id of its own.
+    listens_always: bool = False
 
 
 @dataclass(frozen=True, slots=True)

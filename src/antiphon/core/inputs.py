@@ -1,0 +1,191 @@
+"""What the core is told. Inputs hold no words and no audio, so a journal of them replays after redaction or erasure."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Source = Literal["detector", "provider", "button"]
+Meaning = Literal["nothing", "backchannel", "stop", "speech"]
+Approval = Literal["yes", "no", "unclear"]
+# A notice cannot be interrupted, and an announcement waits for a lull.
+RequestKind = Literal["reply", "say", "notice", "announcement"]
+# A closing tool (hang up, transfer, hand over) runs only once the words before it have been heard.
+Effect = Literal["read", "write", "closing", "refused"]
+ToolStatus = Literal["done", "failed", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class Connected:
+    """What the provider connection now in use can do."""
+
+    turn_control: Literal["core", "advised", "provider"]
+    previews: bool  # transcribes a turn that is still open
+    withdraws: bool  # a response can be taken back without trace
+    continues: bool  # a tool result starts a response by itself
+
+
+@dataclass(frozen=True, slots=True)
+class ListenerChanged:
+    present: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SpeechStarted:
+    source: Source
+    at_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class SpeechStopped:
+    source: Source
+    at_ms: int
+    wait_ms: int  # the silence that ends the turn, judged without the words
+    respond: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class WordsJudged:
+    """The verdict on a turn's words. It is `final` if they are settled and cover all that the recogniser was given."""
+
+    turn_id: str
+    meaning: Meaning
+    approval: Approval = "unclear"
+    brief: bool = False  # too few words for the model to do anything with
+    wait_ms: int = 0
+    final: bool = True
+    revision: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TurnTyped:
+    words: WordsJudged
+    respond: bool
+
+
+@dataclass(frozen=True, slots=True)
+class TurnAbandoned:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Decided:
+    """The yes or no of a button or a keypad."""
+
+    approved: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SpeechRequested:
+    request_id: str
+    kind: RequestKind
+
+
+@dataclass(frozen=True, slots=True)
+class InterruptRequested:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ResponseOffered:
+    """The provider began a response that the core did not ask for."""
+
+    response_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class GenerationEnded:
+    """It is `voiceless` when only the synthesiser failed, and `vetoed` when a guard refused it."""
+
+    response_id: str
+    status: Literal["completed", "cancelled", "dropped", "failed", "voiceless", "vetoed"]
+
+
+@dataclass(frozen=True, slots=True)
+class PlaybackChanged:
+    response_id: str
+    audible: bool
+
+
+@dataclass(frozen=True, slots=True)
+class PlaybackDrained:
+    response_id: str
+    spoke: bool
+    faithful: bool = True  # known to have been heard, with the values that it was meant to say
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRequested:
+    response_id: str
+    call_id: str
+    tool: str
+    effect: Effect
+    arguments: int = 0  # equal for calls with equal arguments
+    confirm: bool = False
+    compensable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ToolScreened:
+    call_id: str
+    allowed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class OperationRecorded:
+    call_id: str
+    written: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ToolFinished:
+    call_id: str
+    status: ToolStatus
+    quiet: bool = False  # there is nothing to tell the user
+
+
+@dataclass(frozen=True, slots=True)
+class OperationRecalled:
+    """A write of this session that ran before it was reopened."""
+
+    call_id: str
+    tool: str
+    arguments: int
+    told: bool
+
+
+@dataclass(frozen=True, slots=True)
+class EndRequested:
+    """With `after_speech` the user can still hold the line by speaking, unless it is `firm`."""
+
+    reason: str
+    after_speech: bool = False
+    firm: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class DeadlineReached:
+    pass
+
+
+Input = (
+    Connected
+    | ListenerChanged
+    | SpeechStarted
+    | SpeechStopped
+    | WordsJudged
+    | TurnTyped
+    | TurnAbandoned
+    | Decided
+    | SpeechRequested
+    | InterruptRequested
+    | ResponseOffered
+    | GenerationEnded
+    | PlaybackChanged
+    | PlaybackDrained
+    | ToolRequested
+    | ToolScreened
+    | OperationRecorded
+    | ToolFinished
+    | OperationRecalled
+    | EndRequested
+    | DeadlineReached
+)

@@ -1,0 +1,185 @@
+"""Tool calls, from the model's request to their one answer.
+
+    read:   waiting → running
+    write:  waiting → screening → unread → reading → armed → recording → recorded → running (→ compensating)
+
+A write that needs no approval goes from screening to recording. Up to `running` an operation can be dropped; from
+there on it is only ever waited for.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from antiphon.core.commands import (
+    Answer,
+    AnswerCall,
+    CancelTool,
+    CompensateOperation,
+    RecordOperation,
+    RunTool,
+    ScreenTool,
+)
+from antiphon.core.inputs import OperationRecorded, ToolFinished, ToolRequested, ToolScreened
+from antiphon.core.repeats import Repeats
+from antiphon.core.step import Step
+
+State = Literal[
+    "waiting", "screening", "unread", "reading", "armed", "recording", "recorded", "running", "compensating"
+]
+AT_GATE: tuple[State, ...] = ("unread", "reading", "armed")
+UNDER_WAY: tuple[State, ...] = ("recording", "recorded", "running", "compensating")
+
+HOLD_AFTER_MS = 1_200  # quicker tools are better waited for in silence
+HOLD_AGAIN_MS = 15_000
+
+
+@dataclass(slots=True)
+class Operation:
+    call: ToolRequested
+    state: State = "waiting"
+    hold_ms: int = 0  # when a holding phrase is due
+    again: bool = False  # the same has been done before
+    read_backs: int = 0
+    armed_ms: int = 0
+    stopped: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.call.call_id
+
+
+class Operations:
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._seen: set[str] = set()
+        self._to_tell: set[str] = set()  # responses with an answered call that the user should hear about
+        self.open: dict[str, Operation] = {}
+        self.repeats = Repeats()
+        self.rounds_done = 0
+        self.defer_answers = False
+
+    def find(self, *states: State) -> list[Operation]:
+        return [operation for operation in self.open.values() if operation.state in states]
+
+    def add(self, call: ToolRequested) -> Operation | None:
+        if call.call_id in self._seen:
+            return None
+        self._seen.add(call.call_id)
+        operation = self.open[call.call_id] = Operation(call)
+        return operation
+
+    def start(self, operation: Operation) -> None:
+        if operation.call.effect == "refused":
+            self.answer(operation, "result")
+        elif operation.call.effect != "write":
+            self.run(operation)
+        elif not self._answered_as_repeat(operation):
+            operation.state = "screening"
+            self._step.emit(ScreenTool(operation.id))
+
+    def screened(self, event: ToolScreened) -> None:
+        if operation := self._in_state(event.call_id, "screening"):
+            if not event.allowed:
+                self.answer(operation, "result")
+            elif operation.call.confirm:
+                operation.state = "unread"
+            else:
+                self.record(operation, None)
+
+    def record(self, operation: Operation, approved_by: str | None) -> None:
+        operation.state = "recording"
+        operation.hold_ms = self._step.now_ms + HOLD_AFTER_MS
+        self._step.emit(RecordOperation(operation.id, approved_by))
+
+    def recorded(self, event: OperationRecorded) -> None:
+        if operation := self._in_state(event.call_id, "recording"):
+            if event.written:
+                operation.state = "recorded"
+            else:
+                self.answer(operation, "result")
+
+    def run(self, operation: Operation) -> None:
+        operation.state = "running"
+        operation.hold_ms = operation.hold_ms or self._step.now_ms + HOLD_AFTER_MS
+        self._step.emit(RunTool(operation.id))
+
+    def finished(self, event: ToolFinished) -> None:
+        operation = self._in_state(event.call_id, "running", "compensating")
+        if operation is None:
+            return
+        call, compensating = operation.call, operation.state == "compensating"
+        if operation.stopped and call.compensable and event.status == "done" and not compensating:
+            operation.state = "compensating"
+            self._step.emit(CompensateOperation(operation.id))
+            return
+        took_effect = event.status != ("done" if compensating else "failed")
+        if call.effect == "write" and took_effect:
+            self.repeats.remember(call.call_id, call.tool, call.arguments, self.rounds_done)
+        self.answer(operation, "result", quiet=event.quiet)
+
+    def drop(self, operation: Operation, answer: Answer, *, quiet: bool = True) -> None:
+        if operation.state in ("screening", *UNDER_WAY):
+            self._step.emit(CancelTool(operation.id))
+        self.answer(operation, answer, quiet=quiet)
+
+    def abandon(self, response_id: str | None = None) -> None:
+        """Drop what has not got anywhere yet, of one response or of all: its request may no longer stand."""
+        for operation in self.find("waiting", "screening"):
+            if response_id in (None, operation.call.response_id):
+                self.drop(operation, "abandoned")
+
+    def stop(self, *, compensate: bool) -> None:
+        """Drop all that can be dropped. A write that has started is waited for, and undone if it can be."""
+        for operation in list(self.open.values()):
+            if operation.call.effect == "write" and operation.state in ("running", "compensating"):
+                operation.stopped |= compensate
+            else:
+                expected = operation.call.effect == "write" and operation.state not in ("waiting", "screening")
+                self.drop(operation, "stopped", quiet=not expected)
+
+    def answer(self, operation: Operation, answer: Answer, *, quiet: bool = False, earlier: str | None = None) -> None:
+        del self.open[operation.id]
+        response_id = operation.call.response_id
+        if not quiet:
+            self._to_tell.add(response_id)
+        self._step.emit(AnswerCall(operation.id, answer, earlier, deferred=self.defer_answers and not quiet))
+
+    def close_rounds(self, generating: str | None) -> None:
+        """A round is done when its response can ask for no more calls, and all that it asked for are answered."""
+        if self._to_tell:
+            unfinished = {generating, *(operation.call.response_id for operation in self.open.values())}
+            self.rounds_done += len(self._to_tell - unfinished)
+            self._to_tell &= unfinished
+
+    def holding_due(self) -> bool:
+        slow = self.find(*UNDER_WAY)
+        if not any(self._step.due(operation.hold_ms) for operation in slow if operation.call.effect != "closing"):
+            return False
+        for operation in slow:
+            operation.hold_ms = self._step.now_ms + HOLD_AGAIN_MS
+        return True
+
+    def _answered_as_repeat(self, operation: Operation) -> bool:
+        call = operation.call
+        for other in list(self.open.values()):
+            if other is operation or other.call.tool != call.tool or other.state == "waiting":
+                continue
+            if other.state in AT_GATE and other.call.response_id != call.response_id:
+                self.answer(other, "superseded", quiet=True)
+            elif other.call.arguments == call.arguments:
+                self.answer(operation, "in_progress", quiet=other.state not in UNDER_WAY)
+                return True
+        twin = self.repeats.twin(call.tool, call.arguments)
+        if twin and not twin.wanted_again:
+            self.repeats.replay(twin, self.rounds_done)
+            self.answer(operation, "repeat", earlier=twin.call_id)
+            return True
+        if call.confirm and self.repeats.just_ran(call.tool):
+            self.answer(operation, "tell_first")
+            return True
+        operation.again = twin is not None
+        return False
+
+    def _in_state(self, call_id: str, *states: State) -> Operation | None:
+        operation = self.open.get(call_id)
+        return operation if operation and operation.state in states else None

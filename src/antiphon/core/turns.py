@@ -1,0 +1,123 @@
+"""The user's side of the floor: one open turn, and when it is over.
+
+A turn opens at the first sign of speech, from any source, and lasts across pauses. Once every source is silent it is
+judged by its words where they are known, and by the clock where they need not be.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from antiphon.core.commands import Transcribe
+from antiphon.core.inputs import Connected, Source, SpeechStarted, SpeechStopped, WordsJudged
+from antiphon.core.responses import Response
+from antiphon.core.step import Step
+
+MAX_TURN_MS = 60_000  # endless speech or music is answered as far as it got
+BRIEF_MS = 1_200  # backchannels and coughs are shorter than this
+PROBE_MS = 1_500  # how often a long overlap is transcribed, to tell a person from a noise
+# A vendor transcribes only closed items. Closing one at every hint of silence would cut words apart.
+ITEM_SILENCE_MS = 250
+# How long a vendor gets to notice speech that we detected. A paused answer cannot wait as long.
+CONFIRM_MS, CONFIRM_BRIEF_OVERLAP_MS = 3_000, 700
+VENDOR_LIMIT_MS = 3_000  # for a transcript or a reply of its own to come, once the turn is silent
+PREVIEW_LIMIT_MS = 60_000  # a cascade always answers; this only bounds a broken one
+
+
+@dataclass(slots=True)
+class Turn:
+    id: str
+    started_ms: int
+    confirmed: bool  # the provider knows of it
+    speaking: set[Source] = field(default_factory=set)
+    detected: bool = False  # heard here, which times it better than a vendor's word
+    resumed_ms: int = 0
+    stopped_ms: int = 0
+    wait_ms: int = 0
+    respond: bool = True
+    revision: int = 0
+    transcribing: bool = False
+    probed_ms: int = 0
+    words: WordsJudged | None = None  # of all that was said
+    earlier_words: WordsJudged | None = None  # of what was said before the last sound
+    reply: Response | None = None  # held until the turn is committed
+    noise: bool = False  # still sounding, but found to have no words
+    cut_answer: bool = False
+
+    @property
+    def brief(self) -> bool:
+        return not self.speaking and self.stopped_ms - self.started_ms < BRIEF_MS
+
+    @property
+    def ends_ms(self) -> int:
+        return self.stopped_ms + self.wait_ms
+
+    def start(self, speech: SpeechStarted) -> None:
+        self.speaking.add(speech.source)
+        self.revision += 1
+        self.transcribing = self.noise = False
+        self.earlier_words, self.words = self.words or self.earlier_words, None
+        if speech.source == "provider":
+            self.confirmed = True
+        else:
+            self.detected = True
+            self.resumed_ms = self.probed_ms = speech.at_ms
+
+    def stop(self, silence: SpeechStopped) -> None:
+        if silence.source not in self.speaking:
+            return
+        self.speaking.remove(silence.source)
+        if silence.source != "provider" or not self.detected:
+            self.stopped_ms, self.wait_ms, self.respond = silence.at_ms, silence.wait_ms, silence.respond
+
+    def judge(self, words: WordsJudged) -> None:
+        self.confirmed = True
+        if words.final and not self.speaking and words.revision in (None, self.revision):
+            self.words = words
+            self.wait_ms = min(words.wait_ms, self.wait_ms) if self.wait_ms == 0 else words.wait_ms
+        elif words.revision == self.revision:
+            self.noise = words.meaning == "nothing"
+        elif words.final and words.revision is None:
+            self.earlier_words = words
+
+    def bound_speech(self, step: Step) -> None:
+        """Neither endless sound nor a lost end of speech may keep the floor."""
+        if self.speaking and step.due(self.started_ms + MAX_TURN_MS):
+            self.speaking.clear()
+            self.stopped_ms, self.wait_ms = step.now_ms, 0
+        elif self.speaking == {"provider"} and self.detected and step.due(self.stopped_ms + 2 * VENDOR_LIMIT_MS):
+            self.speaking.clear()
+
+    def ask_for_words(self, step: Step, link: Connected, *, overlapping: bool) -> None:
+        if link.turn_control != "core" or not self.detected:
+            return
+        if self.speaking:
+            if not (link.previews and overlapping and step.due(self.probed_ms + PROBE_MS)):
+                return
+            self.probed_ms = step.now_ms
+            step.due(self.probed_ms + PROBE_MS)
+        elif self.transcribing or not (link.previews or step.due(self.stopped_ms + min(self.wait_ms, ITEM_SILENCE_MS))):
+            return
+        else:
+            self.transcribing = True
+        self.revision += 1
+        step.emit(Transcribe(self.id, self.revision))
+
+    def verdict(self, step: Step, link: Connected, *, overlapping: bool, gated: bool) -> WordsJudged | None:
+        """What the silent turn amounts to, or None while that is still open."""
+        nothing, speech = WordsJudged(self.id, "nothing"), WordsJudged(self.id, "speech", final=False)
+        if link.previews:
+            return self.words or (nothing if step.due(self.stopped_ms + PREVIEW_LIMIT_MS) else None)
+        if link.turn_control == "core" and self.detected and not self.transcribing:
+            return None
+        if not self.confirmed:
+            limit_ms = CONFIRM_BRIEF_OVERLAP_MS if overlapping and self.brief else CONFIRM_MS
+            return nothing if step.due(self.stopped_ms + limit_ms) else None
+        if self.words:
+            # The vendor's model hears the sound itself, so a long turn stands even if its transcription failed.
+            return speech if self.words.meaning == "nothing" and not self.brief else self.words
+        if not (gated or (overlapping and self.brief)):
+            return speech
+        if not step.due(self.stopped_ms + VENDOR_LIMIT_MS):
+            return None
+        # Words that do not cover the whole turn can refuse, but never approve.
+        earlier = self.earlier_words or speech
+        return replace(earlier, approval="unclear") if earlier.approval == "yes" else earlier
