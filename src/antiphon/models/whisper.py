@@ -1,0 +1,104 @@
+"""Speech recognition with Whisper."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from antiphon.audio.resampling import Samples, resample, to_samples
+from antiphon.models import hub
+from antiphon.models.lane import LANE, PATIENCE_S, Loaded
+from antiphon.models.mel import HOP, RATE
+from antiphon.models.settings import WhisperSettings
+from antiphon.models.whisper_files import whisper_folder
+from antiphon.ports.models import Recognition, Utterance
+
+if TYPE_CHECKING:
+    from antiphon.models.whisper_model import Decoding, WhisperModel
+
+DEFAULT_MODELS = {"fast": "base", "best": "small"}
+
+_WINDOW_S, _SHORTEST_WINDOW_S = 28, 15
+_SILENT_PEAK = 0.001
+_HINT_WEIGHT = 30  # a word or two tells little about its language, so another must be this much likelier than the hint
+_UNSURE_BELOW = 0.3
+
+
+class WhisperRecogniser:
+    patience_s = PATIENCE_S
+
+    def __init__(self, settings: WhisperSettings | None = None) -> None:
+        self._settings = settings = settings or WhisperSettings()
+        self._name = settings.model or DEFAULT_MODELS[settings.quality]
+        self._model = Loaded(f"the Whisper model {self._name}", self._load)
+
+    async def warm(self) -> None:
+        await self._model.get()
+
+    async def close(self) -> None:
+        self._model.release()
+
+    async def transcribe(self, utterance: Utterance) -> Recognition:
+        steps = _recognise(await self._model.get(), utterance)
+        while (recognition := await LANE.run(partial(next, steps))) is None:
+            pass
+        return recognition
+
+    def _load(self) -> "WhisperModel":
+        hub.require("ctranslate2", "tokenizers")
+        from antiphon.models.whisper_model import WhisperModel
+
+        model = WhisperModel(whisper_folder(self._name), self._settings)
+        model.languages(model.encode(np.zeros(HOP, np.float32)))  # the first run pays for buffers and kernels
+        return model
+
+
+def _recognise(model: "WhisperModel", utterance: Utterance) -> Iterator[Recognition | None]:
+    """Yields None wherever the work may pause or be dropped, and the result last."""
+    heard: list[Decoding] = []
+    language = None
+    for samples in _windows(to_samples(resample(utterance.pcm, utterance.rate, RATE)) / 32768):
+        if len(samples) < HOP or np.abs(samples).max() < _SILENT_PEAK:
+            continue
+        for full in (False, True):
+            states = model.encode(samples, full=full)
+            yield None
+            language = _likeliest(model.languages(states), language or utterance.language)
+            decoding = model.decode(states, len(samples) / RATE, language, utterance.vocabulary)
+            if _is_noise(decoding):
+                break
+            if not _loops(decoding):
+                heard.append(decoding)
+                break
+            yield None
+    if not heard:
+        yield Recognition("")
+    unsure = [word for decoding in heard for word, chance in decoding.words if chance < _UNSURE_BELOW]
+    yield Recognition(" ".join(decoding.text for decoding in heard), language, unsure)
+
+
+def _windows(samples: Samples) -> Iterator[Samples]:
+    """Long speech is cut at its quietest fifth of a second, so that no word is split."""
+    block = RATE // 5
+    while len(samples) > _WINDOW_S * RATE:
+        loudness = np.abs(samples[_SHORTEST_WINDOW_S * RATE : _WINDOW_S * RATE]).reshape(-1, block).sum(axis=1)
+        cut = _SHORTEST_WINDOW_S * RATE + int(loudness.argmin()) * block + block // 2
+        yield samples[:cut]
+        samples = samples[cut:]
+    yield samples
+
+
+def _likeliest(chances: Mapping[str, float], hint: str | None) -> str:
+    expected = (hint or "en").split("-")[0].lower()
+    return max(chances, key=lambda language: chances[language] * (_HINT_WEIGHT if language == expected else 1))
+
+
+def _is_noise(decoding: "Decoding") -> bool:
+    return not decoding.words or decoding.no_speech > 0.6
+
+
+def _loops(decoding: "Decoding") -> bool:
+    text = decoding.text.encode()
+    return decoding.ran_on or len(text) > 2.4 * len(zlib.compress(text))
