@@ -4,73 +4,85 @@ import asyncio
 from collections.abc import Callable
 
 import numpy as np
-import soxr
 
-from antiphon.models.speech_detection.edges import EdgeTracker
+from antiphon.audio.resampling import Resampler
+from antiphon.models.speech_detection.edges import HEARD_BYTES, EdgeTracker
 from antiphon.models.speech_detection.silero import CONTEXT, RATE, WINDOW, Silero
 from antiphon.ports.models import SpeechEdge, SpeechStream
 
-_INPUT_BYTES = 2 * (CONTEXT + WINDOW)
 _BYTES_PER_MS = 2 * RATE // 1000
+_WINDOW_BYTES = 2 * WINDOW
+# A stream's buffer holds audio already judged, then the next window, which ends at HEARD_BYTES, then the backlog.
+_NEXT_INPUT = slice(HEARD_BYTES - 2 * (CONTEXT + WINDOW), HEARD_BYTES)
+# Audio that comes faster than it can be judged is dropped, oldest first, beyond five minutes.
+_MAX_BYTES = 300_000 * _BYTES_PER_MS
 
 
 class SileroDetector:
-    """Judges together the windows that arrive in one pass of the loop, and never waits for more."""
+    """Judges together the windows that arrive in one pass of the loop, and never waits for more.
+
+    Each stream gives one window a pass, so a burst of audio on one call does not hold up the others.
+    """
 
     def __init__(self) -> None:
         self._network = Silero()
         self._ready: dict[_Stream, None] = {}
 
     def listen(self, rate: int, on_edge: Callable[[SpeechEdge], None]) -> SpeechStream:
-        return _Stream(self, rate, on_edge)
+        return _Stream(rate, on_edge, self._enqueue)
 
     def _enqueue(self, stream: "_Stream") -> None:
         if not self._ready:
-            stream.loop.call_soon(self._flush)
+            asyncio.get_running_loop().call_soon(self._flush)
         self._ready[stream] = None
 
     def _flush(self) -> None:
-        ready, self._ready = self._ready, {}
-        streams = [stream for stream in ready if len(stream.pending) >= _INPUT_BYTES]
+        streams = [stream for stream in self._ready if not stream.closed]
+        self._ready.clear()
         if not streams:
             return
-        pcm = b"".join([stream.pending[:_INPUT_BYTES] for stream in streams])
-        windows = np.frombuffer(pcm, "<i2").reshape(len(streams), -1) * np.float32(1 / 32768)
+        pcm = b"".join([stream.pcm[_NEXT_INPUT] for stream in streams])
+        windows = np.frombuffer(pcm, np.int16).reshape(len(streams), -1).astype(np.float32)
+        peaks = np.maximum.reduce(windows, axis=1).tolist()
+        windows *= np.array([[stream.edges.gain / 32768] for stream in streams], np.float32)
         speech, states = self._network.judge(windows, np.concatenate([stream.state for stream in streams], axis=1))
         for row, stream in enumerate(streams):
             stream.state = states[:, row : row + 1]
-            stream.advance(speech[row])
+            stream.advance(speech[row], peaks[row] / 32768)
 
 
 class _Stream:
-    def __init__(self, detector: SileroDetector, rate: int, on_edge: Callable[[SpeechEdge], None]) -> None:
-        self.loop = asyncio.get_running_loop()
-        self.pending = bytearray(2 * CONTEXT)
+    def __init__(self, rate: int, on_edge: Callable[[SpeechEdge], None], on_ready: Callable[["_Stream"], None]) -> None:
+        self.pcm = bytearray(HEARD_BYTES - _WINDOW_BYTES)
         self.state = Silero.fresh_state()
-        self._detector = detector
+        self.edges = EdgeTracker()
+        self.closed = False
+        self._resampler = Resampler(rate, RATE)
         self._on_edge = on_edge
-        self._edges = EdgeTracker()
-        self._resampler = None if rate == RATE else soxr.ResampleStream(rate, RATE, 1, "int16", "LQ")
-        self._closed = False
+        self._on_ready = on_ready
 
     def push(self, pcm: bytes) -> None:
-        if self._closed:
+        if self.closed:
             return
-        if self._resampler:
-            pcm = self._resampler.resample_chunk(np.frombuffer(pcm, "<i2")).tobytes()
-        self.pending += pcm
-        if len(self.pending) >= _INPUT_BYTES:
-            self._detector._enqueue(self)
+        self.pcm += self._resampler.push(pcm)
+        if len(self.pcm) >= HEARD_BYTES:
+            del self.pcm[:-_MAX_BYTES]
+            self._on_ready(self)
 
     def close(self) -> None:
-        self._closed = True
-        self.pending.clear()
+        self.closed = True
 
-    def advance(self, speech: float) -> None:
-        del self.pending[: 2 * WINDOW]
-        if len(self.pending) >= _INPUT_BYTES:
-            self._detector._enqueue(self)
-        ago_ms = self._edges.step(speech)
-        if ago_ms is not None:
-            unjudged_ms = (len(self.pending) - 2 * CONTEXT) // _BYTES_PER_MS
-            self._on_edge(SpeechEdge(self._edges.speaking, ago_ms + unjudged_ms))
+    def advance(self, speech: float, peak: float) -> None:
+        ago_ms = self.edges.step(speech, peak, self.pcm)
+        backlog = len(self.pcm) - HEARD_BYTES
+        del self.pcm[:_WINDOW_BYTES]
+        if backlog >= _WINDOW_BYTES:
+            self._on_ready(self)
+        if ago_ms is None or self.closed:
+            return
+        try:
+            self._on_edge(SpeechEdge(self.edges.speaking, ago_ms + backlog // _BYTES_PER_MS))
+        except Exception as error:  # one call's fault must not deafen the rest of the batch
+            asyncio.get_running_loop().call_exception_handler(
+                {"message": "A speech listener failed", "exception": error}
+            )
