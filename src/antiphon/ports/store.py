@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from antiphon.core.context import Entry
 from antiphon.ports.ledger import Ledger
+from antiphon.ports.tokens import Tokens
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,9 @@ class SessionLog(Protocol):
 class Store(Protocol):
     @property
     def ledger(self) -> Ledger: ...
+
+    @property
+    def tokens(self) -> Tokens: ...
 
     def log(self, record: SessionRecord) -> SessionLog:
         """Start a session's log, or carry on with it if the id is known."""

@@ -1,0 +1,220 @@
+"""One session's tools. The core says when each step may happen; this says what the step is."""
+
+import asyncio
+import copy
+import logging
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+from antiphon.agent.agent import Agent
+from antiphon.agent.call import Call
+from antiphon.agent.context import ToolContext
+from antiphon.agent.hooks import HookPoint, run_hooks
+from antiphon.agent.profiles import Profile
+from antiphon.agent.signatures import Handler
+from antiphon.agent.tools import Tool
+from antiphon.errors import StoreError, ToolError
+from antiphon.ports.ledger import LEASE_S, UNSETTLED, Ledger, Operation
+from antiphon.ports.provider import ToolCall
+from antiphon.runtime.actions import invocation, outcomes
+from antiphon.runtime.actions.invocation import Invocation, Job
+from antiphon.runtime.actions.outcomes import Outcome, outcome_of
+from antiphon.runtime.actions.people import await_approver
+from antiphon.runtime.actions.recovery import recover
+from antiphon.runtime.actions.secrecy import MAX_OUTPUT_CHARS, Scrubber, secret_handle
+from antiphon.runtime.actions.settlement import POLL_S, Settlement, await_outcome
+
+logger = logging.getLogger(__name__)
+
+
+class LiveSession(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def agent(self) -> Agent: ...
+
+    @property
+    def call(self) -> Call: ...
+
+    @property
+    def profile(self) -> Profile: ...
+
+
+class ToolRunner:
+    """No method raises for anything that a model, a tool or the database does."""
+
+    def __init__(self, session: LiveSession, ledger: Ledger) -> None:
+        self._session = session
+        self._ledger = ledger
+        self._entered: dict[str, str] = {}
+
+    def keep_secret(self, name: str, value: str) -> str:
+        """Hold something that the caller entered, in memory alone. Returns the handle to show the model."""
+        self._entered[name] = value
+        return secret_handle(name)
+
+    def freeze(self, call: ToolCall, tools: Mapping[str, Tool], language: str | None) -> Invocation:
+        session = self._session
+        frozen = Invocation(call, session.agent)
+        secrets = ChainMap(self._entered, dict(session.agent.secrets))
+        scrubber = Scrubber(secrets.values())
+        try:
+            tool = invocation.permitted_tool(call.name, tools, session.profile, session.call)
+            values = invocation.validated_values(tool, call.arguments, self._entered)
+            caller = session.call
+            context = ToolContext(
+                caller.principal, caller.verified, frozen.operation_id, call.call_id, session.id, session, secrets
+            )
+            invocation.complete(frozen, Job(tool, context, values), session.profile, language or "en")
+        except ToolError as error:
+            frozen.refusal = f"Error: {scrubber.scrub(str(error))[:MAX_OUTPUT_CHARS]}"
+        except Exception as error:  # a user's validator or template
+            scrubber.log_failure(f"Preparing {call.name}", error)
+            frozen.refusal = "Error: these arguments cannot be used."
+        return frozen
+
+    async def screen(self, frozen: Invocation) -> str | None:
+        """What to answer instead of going on, if a guard objects or the same write is still unsettled."""
+        if frozen.job is None:
+            return frozen.refusal
+        if denial := await self._hooks(frozen, frozen.job, HookPoint.PRE_TOOL):
+            return outcomes.not_done(frozen.job.scrubber.scrub(denial))
+        if not frozen.writes:
+            return None
+        mine = invocation.draft(frozen, frozen.job, None)
+        try:
+            unsettled = await self._ledger.find(principal=mine.principal, states=UNSETTLED, limit=1000)
+        except StoreError as error:
+            logger.error("%s was refused. %s", mine.tool, error)
+            return outcomes.NO_LEDGER
+        return outcomes.TWIN if any(_is_twin(mine, other) for other in unsettled) else None
+
+    async def record(self, frozen: Invocation, approval: str | None) -> str | None:
+        """Put a write on record, and wait for its human approver if it needs one. Returns the refusal, if any."""
+        if frozen.job is None or frozen.abandoned:
+            return frozen.refusal or outcomes.STOPPED
+        if not frozen.writes:
+            return None
+        frozen.operation = invocation.draft(frozen, frozen.job, approval)
+        refusal: str | None = outcomes.STOPPED
+        try:
+            frozen.operation = await self._ledger.record(frozen.operation)
+            waits = frozen.operation.state == "waiting"
+            refusal = await await_approver(self._ledger, frozen.operation, frozen.agent.approver) if waits else None
+        except StoreError as error:
+            logger.error("%s was not run. %s", frozen.call.name, error)
+            refusal = outcomes.NO_LEDGER
+        finally:
+            if refusal:
+                frozen.abandoned = True
+                self._ledger.release(frozen.operation_id)
+        return refusal or (outcomes.STOPPED if frozen.abandoned else None)
+
+    async def abandon(self, frozen: Invocation) -> None:
+        """Make sure that a write which has not begun never does."""
+        if frozen.begun:
+            return
+        frozen.abandoned = True
+        if frozen.operation is not None:
+            try:
+                await self._ledger.advance(frozen.operation, "dropped", output=outcomes.STOPPED)
+            except StoreError as error:
+                logger.warning("Operation %s is left for recovery to drop. %s", frozen.operation_id, error)
+
+    async def execute(self, frozen: Invocation) -> Outcome:
+        job = frozen.job
+        if job is None or frozen.abandoned:
+            return Outcome("failed", frozen.refusal or outcomes.STOPPED)
+        if not frozen.writes:
+            outcome = await _read(job)
+        elif frozen.operation is None or frozen.begun:
+            raise RuntimeError("A write runs once, and only after it has been recorded.")
+        else:
+            frozen.begun = True
+            outcome = await Settlement(self._ledger, frozen.operation, job).perform()
+        await self._hooks(frozen, job, HookPoint.POST_TOOL, status=outcome.status, output=outcome.output)
+        return outcome
+
+    async def compensate(self, frozen: Invocation, outcome: Outcome) -> Outcome:
+        """Undo a write that is known to be done, as an operation of its own. The status is that of the undoing."""
+        job, done = frozen.job, frozen.operation
+        if outcome.status != "done" or job is None or done is None or job.tool.compensate is None:
+            return outcome
+        undoing = Tool(
+            job.tool.spec, Handler(job.tool.compensate), timeout=job.tool.timeout, sensitive=job.tool.sensitive
+        )
+        entry = replace(
+            done, id=f"{done.id}_undo", tool=f"{done.tool}.undo", state="recorded", read_back=None, approval=None
+        )
+        try:
+            entry = await self._ledger.record(entry)
+        except StoreError as error:
+            logger.error("Operation %s was not undone. %s", done.id, error)
+            return Outcome("failed", outcomes.NOT_UNDONE)
+        status = (await Settlement(self._ledger, entry, replace(job, tool=undoing)).perform()).status
+        told = {"done": outcomes.UNDONE, "failed": outcomes.NOT_UNDONE, "unknown": outcomes.UNDO_UNKNOWN}
+        return Outcome(status, told[status])
+
+    async def past(self) -> Sequence[Operation]:
+        """The writes of a reopened session, oldest first. Raises `StoreError` if the ledger cannot be read."""
+        return (await self._ledger.find(session_id=self._session.id, limit=1000))[::-1]
+
+    def fingerprint(self, operation: Operation) -> str:
+        """That of the invocation behind a past write, unless some of its arguments were withheld."""
+        return invocation.fingerprint(operation.session_id, operation.tool, operation.arguments)
+
+    async def conclude(self, operation: Operation) -> Outcome:
+        """The outcome of a past write. If its owner has died, this waits out the lease and settles it."""
+        current: Operation | None = operation
+        try:
+            for _ in range(round(2 * LEASE_S / POLL_S)):
+                if current is None or current.settled or current.state == "unknown":
+                    return outcome_of(current)
+                if not await recover(self._session.agent, self._ledger, operation.id):
+                    await asyncio.sleep(POLL_S)
+                current = await self._ledger.get(operation.id)
+        except StoreError as error:
+            logger.warning("Operation %s could not be settled now. %s", operation.id, error)
+        return await await_outcome(self._ledger, operation.id)
+
+    async def _hooks(self, frozen: Invocation, job: Job, point: HookPoint, **data: Any) -> str | None:
+        return await run_hooks(
+            frozen.agent.hooks,
+            point,
+            session_id=job.context.session_id,
+            principal=job.context.principal,
+            tool=job.tool.name,
+            arguments=copy.deepcopy(frozen.arguments),
+            operation_id=frozen.operation_id,
+            **data,
+        )
+
+
+def _is_twin(mine: Operation, other: Operation) -> bool:
+    """On another call, only a write that may have reached the backend counts: that call may yet drop the others."""
+    return (
+        other.id != mine.id
+        and (other.tool, other.arguments) == (mine.tool, mine.arguments)
+        and (other.session_id == mine.session_id or other.state in ("started", "unknown"))
+    )
+
+
+async def _read(job: Job) -> Outcome:
+    task = asyncio.ensure_future(job.tool.run(job.context, job.fresh_values()))
+    try:
+        await asyncio.wait([task], timeout=job.tool.timeout)
+    finally:
+        task.cancel()
+    if not task.done() or task.cancelled():
+        return Outcome("failed", outcomes.TIMED_OUT)
+    try:
+        output = job.scrubber.render(task.result())
+    except ToolError as error:
+        return Outcome("failed", f"Error: {job.scrubber.scrub(str(error))[:MAX_OUTPUT_CHARS]}")
+    except Exception as error:
+        job.scrubber.log_failure(f"Tool {job.tool.name}", error)
+        return Outcome("failed", outcomes.BROKEN)
+    return Outcome("failed", outcomes.TOO_LARGE) if output is None else Outcome("done", output)

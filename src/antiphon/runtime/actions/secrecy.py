@@ -1,0 +1,58 @@
+"""Keeps secrets out of what a tool's use leaves behind: the model's context, the ledger and the log."""
+
+import logging
+import re
+import traceback
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+import orjson
+from pydantic_core import to_json
+
+from antiphon.words.redaction import redact
+
+logger = logging.getLogger(__name__)
+
+MASK = "[secret]"
+# About 2,000 tokens. More is no use aloud, and would crowd the conversation out of a small model's context.
+MAX_OUTPUT_CHARS = 8_000
+# Shorter secrets are masked only as whole words, so that a PIN of 1234 leaves receipt 912345 alone.
+_DISTINCTIVE_CHARS = 8
+
+
+def secret_handle(name: str) -> str:
+    """What the model is given in place of a secret, and may pass to a tool's sensitive argument."""
+    return f"[secret:{name}]"
+
+
+class Scrubber:
+    def __init__(self, secrets: Iterable[Any]) -> None:
+        values = [str(secret) for secret in secrets if secret is not None]
+        forms = {
+            form
+            for value in values
+            for form in (value, quote(value, safe=""), quote_plus(value), orjson.dumps(value).decode()[1:-1])
+            if form
+        }
+        self._patterns = [_pattern(form) for form in sorted(forms, key=len, reverse=True)]
+
+    def scrub(self, text: str) -> str:
+        return re.sub("|".join(self._patterns), MASK, text) if self._patterns else text
+
+    def for_storage(self, text: str) -> str:
+        return redact(self.scrub(text))
+
+    def render(self, result: Any) -> str | None:
+        """A tool's result as the model sees it, or None if it is too large."""
+        text = result if isinstance(result, str) else to_json(result, fallback=str, bytes_mode="base64").decode()
+        return self.scrub(text.encode(errors="replace").decode()) if len(text) <= MAX_OUTPUT_CHARS else None
+
+    def log_failure(self, what: str, error: BaseException) -> None:
+        logger.warning("%s failed:\n%s", what, self.for_storage("".join(traceback.format_exception(error))).rstrip())
+
+
+def _pattern(secret: str) -> str:
+    if len(secret) < _DISTINCTIVE_CHARS:
+        return rf"(?<![0-9A-Za-z]){re.escape(secret)}(?![0-9A-Za-z])"
+    return "[ -]?".join(secret) if secret.isdecimal() else re.escape(secret)
