@@ -1,0 +1,134 @@
+"""Running the application as a process: its port, its key and its signals."""
+
+import asyncio
+import contextlib
+import errno
+import os
+import secrets
+import signal
+import socket
+import sys
+import threading
+from collections.abc import AsyncIterator, Iterator
+from urllib.parse import quote
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from antiphon.app.concurrency import cancel
+from antiphon.app.host import Host
+from antiphon.app.server.application import Application, configured_key
+from antiphon.app.server.settings import KEY_VARIABLE, ServerSettings
+from antiphon.app.server.state import Server
+from antiphon.errors import AntiphonError
+
+_PING_S = 10  # a peer that vanished without a close is noticed within twice this
+_STALLED_MS = 30_000
+
+
+async def serve(host: Host) -> None:
+    """Take calls until cancelled or signalled. SIGTERM first lets calls finish; a second one, or Ctrl-C, does not."""
+    settings = host.config.server
+    key = configured_key(settings)
+    generated = None if key else secrets.token_urlsafe(24)
+    server = Server(host, key or generated)
+    with bind(settings) as listener:
+        async with server.running(), listening(Application(server), listener, settings):
+            with _stop_signals() as signals:
+                try:
+                    _announce(listener, generated)
+                    if await signals.get() == signal.SIGTERM:
+                        await _drain(server, signals)
+                finally:
+                    await server.end_calls()
+
+
+def bind(settings: ServerSettings) -> socket.socket:
+    """Done before the models load, so that a port in use is reported at once."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=1024)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise AntiphonError(f"Port {settings.port} is in use. Choose another with --port.") from None
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "No such address"
+        raise AntiphonError(
+            f"Cannot listen on {settings.host}:{settings.port}: {cause}. Check --host and --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # Closing waits for unsent data, so a peer that never reads would otherwise keep its socket for ever.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _STALLED_MS)
+    return listener
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Its own answer to a signal is to close every WebSocket at once."""
+        yield
+
+
+@contextlib.asynccontextmanager
+async def listening(application: ASGIApp, listener: socket.socket, settings: ServerSettings) -> AsyncIterator[None]:
+    web = _Uvicorn(
+        uvicorn.Config(
+            application,
+            http="httptools",
+            ws="websockets-sansio",
+            ws_max_size=settings.max_message_bytes,
+            ws_per_message_deflate=False,
+            ws_ping_interval=_PING_S,
+            ws_ping_timeout=_PING_S,
+            lifespan="off",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+    )
+    serving = asyncio.create_task(web.serve([listener]))
+    try:
+        yield
+    finally:
+        web.should_exit = True
+        await serving
+
+
+@contextlib.contextmanager
+def _stop_signals() -> Iterator[asyncio.Queue[int]]:
+    signals: asyncio.Queue[int] = asyncio.Queue()
+    loop = asyncio.get_running_loop()
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {
+        number: signal.signal(number, lambda number, _: loop.call_soon_threadsafe(signals.put_nowait, number))
+        for number in numbers
+    }
+    try:
+        yield signals
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+async def _drain(server: Server, signals: asyncio.Queue[int]) -> None:
+    if calls := server.admission.calls:
+        print(f"Waiting up to {server.settings.drain_s:g} s for calls to end: {calls} live.", file=sys.stderr)
+    drained = asyncio.create_task(server.drain(server.settings.drain_s))
+    impatient = asyncio.create_task(signals.get())
+    try:
+        await asyncio.wait([drained, impatient], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await cancel(drained, impatient)
+
+
+def _announce(listener: socket.socket, generated_key: str | None) -> None:
+    address, port = listener.getsockname()[:2]
+    name = "localhost" if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
+    if generated_key:
+        print(f"Talk at http://{name}:{port}/#key={quote(generated_key)}")
+        print(f"That key lasts until the server stops. Set {KEY_VARIABLE} to keep one.")
+    else:
+        print(f"Talk at http://{name}:{port}/ (the page asks for your key)")
+    print(f"Realtime clients connect to ws://{name}:{port}/v1/realtime", flush=True)

@@ -1,0 +1,1 @@
+"""The Realtime gateway: joins the protocol to a session."""

@@ -1,0 +1,47 @@
+"""Tools that the client defines and runs."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from antiphon.agent.context import ToolContext
+from antiphon.agent.tools import Tool
+from antiphon.ports.provider import ToolSpec
+from antiphon.transports.realtime.responses import Responses
+
+TIMEOUT_S = 120  # a client may ask its own user first
+
+
+class ClientTools:
+    def __init__(self, responses: Responses) -> None:
+        self._responses = responses
+        self._waiting: dict[str, asyncio.Future[str]] = {}
+
+    def tool(self, spec: ToolSpec) -> Tool:
+        """It counts as a write, so that it never runs for a reply that is then withdrawn."""
+
+        async def run(ctx: ToolContext, arguments: Mapping[str, Any]) -> str:
+            output = self._waiting[ctx.call_id] = asyncio.get_running_loop().create_future()
+            self._responses.add_call(ctx.call_id, spec.name, orjson.dumps(arguments, default=dict).decode())
+            try:
+                return await output
+            finally:
+                self._waiting.pop(ctx.call_id, None)
+
+        return Tool(spec, run, confirm=False, timeout_s=TIMEOUT_S)
+
+    def answer(self, call_id: str, output: str) -> bool:
+        """Return whether a call was waiting for it."""
+        waiting = self._waiting.pop(call_id, None)
+        if waiting is None or waiting.done():
+            return False
+        waiting.set_result(output)
+        return True
+
+    def abandon(self) -> None:
+        """Nobody knows whether the client ran them."""
+        for waiting in self._waiting.values():
+            if not waiting.done():
+                waiting.set_exception(ConnectionError("The client left before it answered."))

@@ -1,0 +1,138 @@
+"""`/v1/realtime` over WebSocket, and its client secrets."""
+
+import time
+from typing import Any, Literal, get_args
+
+from pydantic import Field
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route, WebSocketRoute
+from starlette.websockets import WebSocket
+
+from antiphon.app.server.access import Grant, call_for, credential_of
+from antiphon.app.server.admission import Seat
+from antiphon.app.server.realtime.connection import Extension, RealtimeConnection
+from antiphon.app.server.realtime.resume import TOKEN_PREFIX, Resumable, Ticket
+from antiphon.app.server.sockets import SocketLink
+from antiphon.app.server.state import Server
+from antiphon.app.server.web import RefusedError, json_response, read_json
+from antiphon.transports.realtime.configuration import Configuration, Model, Name
+from antiphon.transports.realtime.wire import new_id
+
+
+class Expiry(Model):
+    anchor: Literal["created_at"] = "created_at"
+    seconds: int = Field(default=600, ge=10, le=7200)
+
+
+class SecretRequest(Model):
+    expires_after: Expiry = Expiry()
+    session: Configuration = Configuration()
+    principal: Name | None = None
+    profile: Name | None = None
+
+
+def routes(server: Server) -> list[BaseRoute]:
+    gateway = Gateway(server)
+    return [
+        WebSocketRoute("/v1/realtime", gateway.connect),
+        Route("/v1/realtime/client_secrets", gateway.create_secret, methods=["POST"]),
+    ]
+
+
+def extensions_of(connection: HTTPConnection) -> list[Extension]:
+    names: list[Any] = [name for name in connection.query_params.get("extensions", "").split(",") if name]
+    if not set(names) <= set(get_args(Extension)):
+        raise RefusedError(400, "invalid_value", f"The extensions are: {', '.join(get_args(Extension))}.")
+    return names
+
+
+class Gateway:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._resumable: dict[str, Resumable] = {}  # by session
+
+    async def create_secret(self, request: Request) -> Response:
+        access = self._server.access
+        call = await access.user(request)
+        wanted = await read_json(request, SecretRequest)
+        preset = wanted.session.model_dump(exclude_unset=True)
+        if access.has_key(request):
+            grant = Grant(call_for(wanted.principal, wanted.profile), preset, trusted=True)
+        elif wanted.principal or wanted.profile:
+            raise RefusedError(403, "forbidden", "Only the server's key may choose a principal or a profile.")
+        else:
+            grant = Grant(call, preset)
+        seconds = wanted.expires_after.seconds
+        session = {"id": new_id("sess"), "object": "realtime.session", **wanted.session.describe()}
+        secret = await access.mint(grant, seconds)
+        return json_response({"value": secret, "expires_at": int(time.time()) + seconds, "session": session})
+
+    async def connect(self, socket: WebSocket) -> None:
+        server, credential = self._server, credential_of(socket)
+        if not credential.startswith(TOKEN_PREFIX) or server.access.has_key(socket):
+            grant = await server.access.caller(socket, "websocket")
+            return await self._begin(socket, grant)
+        server.access.check_origin(socket)
+        ticket = await Ticket.check(server, credential)
+        if live := self._resumable.get(ticket.session_id):
+            return await self._take_over(socket, live, ticket)
+        return await self._begin(socket, ticket.grant, ticket)
+
+    async def _begin(self, socket: WebSocket, grant: Grant, ticket: Ticket | None = None) -> None:
+        server, link = self._server, SocketLink(socket)
+        connection = RealtimeConnection(link, extensions_of(socket))
+        seat = server.admission.admit(grant.call)
+        opened = False
+        resumable = Resumable(server, connection, grant) if "resume" in connection.extensions else None
+
+        async def start() -> None:
+            nonlocal opened
+            opened = await connection.open(server.host, grant, session_id=ticket.session_id if ticket else None)
+            if opened and ticket:
+                connection.wire.send_once("antiphon.resumed", complete=False)
+            if opened and resumable:
+                self._resumable[connection.session.id] = resumable
+                server.spawn(self._keep(resumable, seat))
+
+        try:
+            if ticket:
+                await ticket.spend_on_stored_session(server)
+            await _accept(socket)
+            await link.run(connection.receive, start())
+        finally:
+            if opened and resumable:
+                await _leave(resumable, link)
+            else:
+                with seat:
+                    if opened:
+                        await connection.session.end("hang_up")
+
+    async def _take_over(self, socket: WebSocket, resumable: Resumable, ticket: Ticket) -> None:
+        link, after = SocketLink(socket), socket.query_params.get("after", "0")
+        if not (after.isdecimal() and len(after) < 16):
+            raise RefusedError(400, "invalid_value", "`after` must be the sequence number of the last event received.")
+        try:
+            await resumable.take_over(ticket, link, int(after))
+            await _accept(socket)
+            await link.run(resumable.connection.receive)
+        finally:
+            await _leave(resumable, link)
+
+    async def _keep(self, resumable: Resumable, seat: Seat) -> None:
+        with seat:
+            try:
+                await resumable.keep()
+            finally:
+                del self._resumable[resumable.connection.session.id]
+
+
+async def _accept(socket: WebSocket) -> None:
+    await socket.accept("realtime" if "realtime" in socket.scope.get("subprotocols", ()) else None)
+
+
+async def _leave(resumable: Resumable, link: SocketLink) -> None:
+    if link.closed_by_peer and resumable.connection.wire.link is link:
+        await resumable.connection.session.end("hang_up")
+    else:
+        resumable.drop(link)

@@ -1,0 +1,1 @@
+"""The server's side of the OpenAI Realtime protocol: its events, items, responses and audio."""
