@@ -1,0 +1,97 @@
+// A call over the Realtime WebSocket, with playback acknowledged and a dropped socket resumed.
+
+import { startCapture, startPlayback } from "./audio.js";
+
+const FINAL_CLOSE_CODES = [1000, 1008];
+const RETRY_MS = 400;
+const MAX_UNSENT_BYTES = 128_000; // two seconds of speech; on a worse line, fresh audio matters more than old
+
+export class SocketConnection {
+  transmitting = true;
+  #listener;
+  #socket = null;
+  #capture = null;
+  #playback = null;
+  #resume = null;
+  #giveUpAt = null;
+  #sequence = 0;
+  #played = null;
+  #closed = false;
+
+  constructor(listener) {
+    this.#listener = listener;
+  }
+
+  async open(secret) {
+    this.#playback = await startPlayback((played) => {
+      this.#played = played;
+      this.send({ type: "antiphon.played", item_id: played.itemId, audio_ms: played.audioMs });
+    });
+    if (this.#closed) return this.#playback.close();
+    await new Promise((resolve, reject) => {
+      this.#connect(secret, {});
+      this.#socket.addEventListener("open", resolve);
+      this.#socket.addEventListener("error", () => reject(new Error("The server refused the call. It may be full.")));
+    });
+  }
+
+  async setMicrophone(stream) {
+    this.#capture?.close();
+    this.#capture = await startCapture(stream, (audio) => {
+      if (this.transmitting && this.#socket.bufferedAmount < MAX_UNSENT_BYTES) {
+        this.send({ type: "input_audio_buffer.append", audio });
+      }
+    });
+    if (this.#closed) this.#capture.close();
+  }
+
+  send(event) {
+    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(event));
+  }
+
+  levels() {
+    return { user: this.#capture?.level() ?? 0, agent: this.#playback?.level() ?? 0 };
+  }
+
+  close() {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.#socket?.close(1000);
+    this.#capture?.close();
+    this.#playback?.close();
+  }
+
+  #connect(credential, query) {
+    const url = new URL("v1/realtime", location.href);
+    url.protocol = url.protocol.replace("http", "ws");
+    url.search = new URLSearchParams({ extensions: "events,playback,resume", ...query });
+    this.#socket = new WebSocket(url, ["realtime", `openai-insecure-api-key.${credential}`]);
+    this.#socket.onopen = () => {
+      this.#giveUpAt = null;
+      this.#listener.onState("live");
+    };
+    this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
+    this.#socket.onclose = ({ code }) => this.#dropped(code);
+  }
+
+  #receive(event) {
+    this.#sequence = event.sequence ?? this.#sequence;
+    if (event.type === "response.output_audio.delta") this.#playback.play(event.item_id, event.end_ms, event.delta);
+    else if (event.type === "antiphon.clear") this.#playback.clear();
+    else if (event.type === "antiphon.resume_token") this.#resume = event;
+    else this.#listener.onEvent(event);
+  }
+
+  #dropped(code) {
+    if (this.#closed) return;
+    this.#playback.clear();
+    if (FINAL_CLOSE_CODES.includes(code)) return this.#listener.onState("ended");
+    this.#giveUpAt ??= performance.now() + 1000 * (this.#resume?.window_s ?? 0);
+    if (performance.now() >= this.#giveUpAt) return this.#listener.onState("lost");
+    this.#listener.onState("resuming");
+    setTimeout(() => {
+      const played = this.#played && { item_id: this.#played.itemId, audio_ms: this.#played.audioMs };
+      if (!this.#closed) this.#connect(this.#resume.token, { after: this.#sequence, ...played });
+    }, RETRY_MS);
+  }
+}
