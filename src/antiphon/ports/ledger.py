@@ -10,7 +10,7 @@ fence, so whatever the last owner tries afterwards is refused.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 State = Literal[
     "waiting",  # for a human approver
@@ -107,7 +107,7 @@ def next_look_s(operation: Operation) -> float:
     return min(max((operation.updated_at - operation.created_at) / 2, LEASE_S), 3600.0)
 
 
-def signature(state: State, by: str | None) -> dict[str, str]:
+def signature(state: State, by: str | None) -> dict[str, Any]:
     """The field of an operation that names who moved it to this state."""
     if by is None:
         return {}

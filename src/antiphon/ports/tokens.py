@@ -15,4 +15,7 @@ class Tokens(Protocol):
     async def redeem(self, kind: str, token: str) -> Mapping[str, Any] | None:
         """Its claims, or None if it is unknown, expired or spent. Of racing workers, one gets a single-use token."""
 
+    async def extend(self, kind: str, token: str, *, ttl_s: float) -> bool:
+        """Make a token that is still good expire `ttl_s` from now."""
+
     async def revoke(self, token: str) -> None: ...

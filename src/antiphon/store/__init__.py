@@ -1,1 +1,6 @@
-"""What is kept: sessions, transcripts, the journal and the operations ledger."""
+"""Sessions, the operations ledger and tokens, in SQLite or PostgreSQL."""
+
+from antiphon.store.location import data_folder
+from antiphon.store.sql_store import SqlStore, open_store
+
+__all__ = ["SqlStore", "data_folder", "open_store"]

@@ -118,29 +118,42 @@ class MemoryLedger:
         return self.operations[operation.id]
 
 
+@dataclass
+class _Token:
+    kind: str
+    claims: Mapping[str, Any]
+    expires_at: float
+    single_use: bool
+
+
 class MemoryTokens:
     def __init__(self) -> None:
-        self._tokens: dict[str, tuple[str, Mapping[str, Any], float, bool]] = {}
+        self._tokens: dict[str, _Token] = {}
 
     async def issue(
         self, kind: str, claims: Mapping[str, Any], *, ttl_s: float, single_use: bool = False, prefix: str = ""
     ) -> str:
         token = prefix + secrets.token_urlsafe()
-        self._tokens[token] = (kind, copy.deepcopy(claims), _now() + ttl_s, single_use)
+        self._tokens[token] = _Token(kind, copy.deepcopy(claims), _now() + ttl_s, single_use)
         return token
 
     async def redeem(self, kind: str, token: str) -> Mapping[str, Any] | None:
-        if token not in self._tokens:
-            return None
-        issued_as, claims, expires_at, single_use = self._tokens[token]
-        if issued_as != kind or expires_at <= _now():
-            return None
-        if single_use:
+        found = self._good(kind, token)
+        if found and found.single_use:
             del self._tokens[token]
-        return claims
+        return found.claims if found else None
+
+    async def extend(self, kind: str, token: str, *, ttl_s: float) -> bool:
+        if found := self._good(kind, token):
+            found.expires_at = _now() + ttl_s
+        return found is not None
 
     async def revoke(self, token: str) -> None:
         self._tokens.pop(token, None)
+
+    def _good(self, kind: str, token: str) -> _Token | None:
+        found = self._tokens.get(token)
+        return found if found and found.kind == kind and found.expires_at > _now() else None
 
 
 @dataclass

@@ -1,0 +1,69 @@
+"""Sessions and their records, the operations ledger, and tokens."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    _sessions()
+    _operations()
+    op.create_table(
+        "tokens",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("claims", sa.JSON, nullable=False),
+        sa.Column("single_use", sa.Boolean, nullable=False),
+        sa.Column("expires_at", sa.Double, nullable=False),
+        sa.Index("tokens_by_expiry", "expires_at"),
+    )
+
+
+def _sessions() -> None:
+    op.create_table(
+        "sessions",
+        sa.Column("id", sa.Text, primary_key=True),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("principal", "channel", "agent", "provider")),
+        *(sa.Column(name, sa.Double, nullable=False) for name in ("started_at", "opened_at")),
+        sa.Column("ended_at", sa.Double),
+        *(sa.Column(name, sa.Text) for name in ("end_reason", "checkpoint")),
+        sa.Index("sessions_by_start", "started_at"),
+        sa.Index("sessions_by_principal", "principal", "started_at"),
+    )
+    op.create_table(
+        "entries",
+        *(sa.Column(name, sa.Text, primary_key=True) for name in ("session_id", "id")),
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("serial", "started_ms", "ended_ms")),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("role", "text")),
+        *(sa.Column(name, sa.Text) for name in ("call_id", "tool", "arguments")),
+        *(sa.Column(name, sa.Boolean, nullable=False) for name in ("interrupted", "estimated")),
+    )
+    for table, kind in (("journal", sa.LargeBinary), ("events", sa.Text)):
+        op.create_table(
+            table,
+            sa.Column("session_id", sa.Text, primary_key=True),
+            sa.Column("serial", sa.BigInteger, primary_key=True),
+            sa.Column("batch", kind, nullable=False),
+        )
+
+
+def _operations() -> None:
+    required = ("id", "session_id", "call_id", "principal", "agent", "tool", "arguments", "state", "owner")
+    op.create_table(
+        "operations",
+        sa.Column("serial", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        *(sa.Column(name, sa.Text, nullable=False) for name in required),
+        *(sa.Column(name, sa.Text) for name in ("read_back", "approval", "output", "approved_by", "settled_by")),
+        sa.Column("verified", sa.Boolean, nullable=False),
+        sa.Column("withheld", sa.JSON, nullable=False),
+        sa.Column("fence", sa.Integer, nullable=False),
+        *(sa.Column(name, sa.Double, nullable=False) for name in ("created_at", "updated_at")),
+        *(sa.Column(name, sa.Double) for name in ("started_at", "due_at")),
+        sa.Index("operations_by_id", "id", unique=True),
+        sa.Index("operations_by_session", "session_id"),
+        sa.Index("operations_by_state", "state", "principal"),
+        sa.Index("operations_by_principal", "principal", "state"),
+        sa.Index("operations_by_due", "due_at"),
+    )
