@@ -41,5 +41,14 @@ class Agent:
 
     # Each may be a plain function or a coroutine function.
     on_call: Callable[[Call], "Agent | Awaitable[Agent | None] | None"] | None = None  # picks the call's agent
-    on_start: Callable[[Any], Awaitable[None] | None] | None = None  # gets the live `Session`
+    on_start: Callable[[Any], Awaitable[None] | None] | None = None  # gets the live `Session`, on the event loop
     on_end: Callable[[CallResult], Awaitable[None] | None] | None = None
+
+    def find(self, name: str) -> "Agent | None":
+        """This agent, or one that it can hand over to, however indirectly."""
+        agents = [self]
+        for agent in agents:
+            if agent.name == name:
+                return agent
+            agents += [other for other in agent.handovers if not any(other is seen for seen in agents)]
+        return None

@@ -89,6 +89,8 @@ class Conversation:
         match event:
             case inputs.Connected():
                 self._connected(event)
+            case inputs.ProviderLost():
+                self._provider_lost()
             case inputs.ListenerChanged():
                 self._listener_present = event.present
             case inputs.SpeechStarted():
@@ -123,12 +125,14 @@ class Conversation:
             case inputs.ToolScreened():
                 self._operations.screened(event)
             case inputs.OperationRecorded():
-                self._operations.recorded(event)
+                if self._operations.recorded(event) == "refused":
+                    # Said in our own words, since a model might gloss over it.
+                    self._responses.queue("phrase", "not_recorded")
             case inputs.ToolFinished():
                 self._operations.finished(event)
             case inputs.OperationRecalled():
-                self._operations.repeats.remember(event.call_id, event.tool, event.arguments, -1, told=event.told)
-                self._reply_owed |= not event.told
+                self._operations.recall(event)
+                self._reply_owed |= event.state == "untold"
             case inputs.EndRequested():
                 self._end_requested(event)
             case inputs.DeadlineReached():
@@ -296,8 +300,8 @@ class Conversation:
         if self._find_response(offer.response_id):
             return
         continuing, self._offer_expected_ms = self._offer_expected_ms is not None, None
-        # Results that wait for `ContinueFromResults` have not reached the vendor, and cannot make its reply stale.
-        reply = Response(offer.response_id, "reply", None, self._step.now_ms, self._operations.rounds_done)
+        results_seen = self._rounds_told if self._link.continues else self._operations.rounds_done
+        reply = Response(offer.response_id, "reply", None, self._step.now_ms, results_seen)
         answer = self._responses.current
         if self._turn:
             self._withdraw_reply()
@@ -504,6 +508,14 @@ class Conversation:
         return "tool" if self._operations.find(*UNDER_WAY) else "idle"
 
     # The end
+
+    def _provider_lost(self) -> None:
+        answer = self._responses.current
+        if answer and answer.generation == "running":
+            self._end_answer("failed")
+        self._responses.drop_waiting()
+        self._responses.queue("apology")
+        self._ending = EndRequested("provider_failed", after_speech=True, firm=True)
 
     def _end_requested(self, request: EndRequested) -> None:
         if not request.after_speech:

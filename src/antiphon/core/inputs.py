@@ -10,6 +10,7 @@ Approval = Literal["yes", "no", "unclear"]
 RequestKind = Literal["reply", "say", "notice", "announcement"]
 # A closing tool (hang up, transfer, hand over) runs only once the words before it have been heard.
 Effect = Literal["read", "write", "closing", "refused"]
+GenerationStatus = Literal["completed", "cancelled", "dropped", "failed", "voiceless", "vetoed"]
 ToolStatus = Literal["done", "failed", "unknown"]
 
 
@@ -21,6 +22,11 @@ class Connected:
     previews: bool  # transcribes a turn that is still open
     withdraws: bool  # a response can be taken back without trace
     continues: bool  # a tool result starts a response by itself
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderLost:
+    """For good: every reconnection and fallback has failed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,10 +99,10 @@ class ResponseOffered:
 
 @dataclass(frozen=True, slots=True)
 class GenerationEnded:
-    """It is `voiceless` when only the synthesiser failed, and `vetoed` when a guard refused it."""
+    """`dropped` is worth another try, `voiceless` lacks only its audio, and `vetoed` was refused by a guard."""
 
     response_id: str
-    status: Literal["completed", "cancelled", "dropped", "failed", "voiceless", "vetoed"]
+    status: GenerationStatus
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,12 +150,12 @@ class ToolFinished:
 
 @dataclass(frozen=True, slots=True)
 class OperationRecalled:
-    """A write of this session that ran before it was reopened."""
+    """A write from before the session was reopened. An `unsettled` one is followed by its `ToolFinished`."""
 
     call_id: str
     tool: str
     arguments: int
-    told: bool
+    state: Literal["unsettled", "untold", "told"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,6 +174,7 @@ class DeadlineReached:
 
 Input = (
     Connected
+    | ProviderLost
     | ListenerChanged
     | SpeechStarted
     | SpeechStopped

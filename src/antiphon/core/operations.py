@@ -19,7 +19,7 @@ from antiphon.core.commands import (
     RunTool,
     ScreenTool,
 )
-from antiphon.core.inputs import OperationRecorded, ToolFinished, ToolRequested, ToolScreened
+from antiphon.core.inputs import OperationRecalled, OperationRecorded, ToolFinished, ToolRequested, ToolScreened
 from antiphon.core.repeats import Repeats
 from antiphon.core.step import Step
 
@@ -68,6 +68,14 @@ class Operations:
         operation = self.open[call.call_id] = Operation(call)
         return operation
 
+    def recall(self, past: OperationRecalled) -> None:
+        operation = self.add(ToolRequested("", past.call_id, past.tool, "write", past.arguments))
+        if operation and past.state == "unsettled":
+            operation.state, operation.hold_ms = "running", self._step.now_ms + HOLD_AFTER_MS
+        elif operation:
+            del self.open[operation.id]
+            self.repeats.remember(past.call_id, past.tool, past.arguments, -1, told=past.state == "told")
+
     def start(self, operation: Operation) -> None:
         if operation.call.effect == "refused":
             self.answer(operation, "result")
@@ -91,12 +99,15 @@ class Operations:
         operation.hold_ms = self._step.now_ms + HOLD_AFTER_MS
         self._step.emit(RecordOperation(operation.id, approved_by))
 
-    def recorded(self, event: OperationRecorded) -> None:
-        if operation := self._in_state(event.call_id, "recording"):
-            if event.written:
-                operation.state = "recorded"
-            else:
-                self.answer(operation, "result")
+    def recorded(self, event: OperationRecorded) -> Literal["written", "refused", "stale"]:
+        operation = self._in_state(event.call_id, "recording")
+        if operation is None:
+            return "stale"
+        if event.written:
+            operation.state = "recorded"
+            return "written"
+        self.answer(operation, "result", quiet=True)
+        return "refused"
 
     def run(self, operation: Operation) -> None:
         operation.state = "running"

@@ -72,7 +72,7 @@ class Turn:
         self.confirmed = True
         if words.final and not self.speaking and words.revision in (None, self.revision):
             self.words = words
-            self.wait_ms = min(words.wait_ms, self.wait_ms) if self.wait_ms == 0 else words.wait_ms
+            self.wait_ms = self.wait_ms and words.wait_ms  # a released button waits for nothing
         elif words.revision == self.revision:
             self.noise = words.meaning == "nothing"
         elif words.final and words.revision is None:

@@ -36,6 +36,8 @@ class SessionLog(Protocol):
     def put_entry(self, entry: Entry) -> None:
         """Add a line of the transcript, or replace the one with its id."""
 
+    def delete_entry(self, entry_id: str) -> None: ...
+
     def put_event(self, at_ms: int, kind: str, payload: Mapping[str, Any]) -> None:
         """Append an audit or timing event."""
 

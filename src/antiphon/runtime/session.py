@@ -1,0 +1,352 @@
+"""A live conversation, as applications and transports see it."""
+
+import asyncio
+import inspect
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Self
+
+from antiphon.agent.agent import Agent
+from antiphon.agent.call import Call, CallResult
+from antiphon.agent.profiles import Profile
+from antiphon.agent.tools import ToolSource
+from antiphon.core import inputs
+from antiphon.core.commands import Floor
+from antiphon.core.context import ContextItem, Entry, Message
+from antiphon.errors import AntiphonError
+from antiphon.ports.provider import SessionInfo
+from antiphon.ports.store import StoredSession
+from antiphon.ports.transport import Transferrer, Transport
+from antiphon.runtime.actions import ToolRunner
+from antiphon.runtime.briefing import Briefing, Extras, brief, fill, profile_of
+from antiphon.runtime.events import Event, EventStream, Subscriber
+from antiphon.runtime.line import Line
+from antiphon.runtime.options import Services
+from antiphon.runtime.requests import Request
+from antiphon.runtime.running import Running
+
+MAX_TEXT_CHARS = 32_000
+
+
+class Session:
+    """Use it on the event loop that started it. Plain methods return at once."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        services: Services,
+        transport: Transport,
+        call: Call | None = None,
+        *,
+        session_id: str | None = None,
+    ) -> None:
+        """With `session_id`, it carries on from the stored session of that id, which must be the same principal's."""
+        call = call or Call(channel=transport.info.channel)
+        self.profile: Profile = profile_of(agent, call)
+        self.id = session_id or f"sess_{uuid.uuid4().hex}"
+        self._reopens = session_id is not None
+        self._line = Line(self.id, agent, call, services, transport, lambda fault: self._parts.fail(fault))
+        self._line.language = agent.language
+        self._runner = ToolRunner(self, services.store.ledger)
+        self._parts: Running = Running(self._line, self._runner)
+        self._extras = Extras()
+        self._messages = 0
+
+    # State
+
+    @property
+    def agent(self) -> Agent:
+        return self._line.agent
+
+    @property
+    def call(self) -> Call:
+        return self._line.call
+
+    @property
+    def language(self) -> str | None:
+        return self._line.language
+
+    @property
+    def history(self) -> Sequence[Entry]:
+        return self._line.history.entries
+
+    @property
+    def info(self) -> SessionInfo:
+        return self._live.line.link.info
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return self._live.line.link.capabilities
+
+    @property
+    def floor(self) -> Floor:
+        return self._line.inbox.conversation.floor if self._parts.is_open and not self.ended else "idle"
+
+    @property
+    def idle(self) -> bool:
+        return self.ended or not self._parts.is_open or self._line.inbox.conversation.idle
+
+    @property
+    def ended(self) -> bool:
+        return self._parts.ended
+
+    def subscribe(self, callback: Subscriber) -> Callable[[], None]:
+        """Call back with every event, on the event loop, until the returned function is called. It must not block."""
+        subscribers = self._line.subscribers
+        subscribers.append(callback)
+        return lambda: subscribers.remove(callback) if callback in subscribers else None
+
+    def events(self) -> AsyncIterator[Event]:
+        return EventStream(self.subscribe, ended=self._parts.result is not None)
+
+    # Start and end
+
+    async def start(self) -> None:
+        line = self._line
+        stored = await self._load() if self._reopens else None
+        past = await self._runner.past() if stored else ()
+        briefing = await self._brief(line.agent, self.profile, self._extras)
+        await self._parts.open(briefing, self.profile.budget or line.agent.budget, stored, past)
+        try:
+            await line.transport.start(self)
+        except BaseException:
+            await self.end("transport_failed")
+            raise
+        if line.agent.on_start and inspect.isawaitable(starting := line.agent.on_start(self)):
+            line.spawn(_run(starting))
+            await asyncio.sleep(0)  # so that a notice which it gives first comes before the greeting
+        if line.agent.greeting and not stored:
+            self.say(fill(line.agent.greeting, line.agent.variables))
+
+    def finish(self, reason: str = "ended") -> None:
+        """End once all that is being said has been heard. If the user speaks first, the call goes on."""
+        self._submit(inputs.EndRequested(reason, after_speech=True))
+
+    def hang_up(self, reason: str) -> None:
+        if self._parts.is_open:
+            self._submit(inputs.EndRequested(reason))
+
+    async def end(self, reason: str = "ended") -> None:
+        """End now. Returns once running writes have finished and all is stored."""
+        if self._parts.is_open:
+            self.hang_up(reason)
+            await self._parts.closed.wait()
+
+    async def wait_ended(self) -> CallResult:
+        await self._parts.closed.wait()
+        assert self._parts.result is not None
+        return self._parts.result
+
+    async def wait_idle(self) -> None:
+        while not self.idle:
+            self._parts.became_idle.clear()
+            await self._parts.became_idle.wait()
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.end()
+
+    # The user's side
+
+    def hear(self, pcm: bytes) -> None:
+        self._parts.listening.microphone.hear(pcm)
+
+    def played(self, response_id: str, audio_ms: int) -> None:
+        self._parts.speaking.played(response_id, audio_ms)
+
+    def truncate(self, response_id: str, audio_ms: int) -> None:
+        """The listener stopped playing a response at this point."""
+        speaking = self._live.speaking
+        if speaking.current and speaking.current.id == response_id:
+            self.interrupt()
+        self._line.inbox.post(partial(speaking.truncate, response_id, audio_ms))
+
+    def keypad(self, digit: str) -> None:
+        if self._parts.is_open and not self.ended:
+            self._parts.keypad.press(digit)
+
+    def send_text(self, text: str, *, respond: bool = True, text_only: bool = False) -> str:
+        """A typed turn. Returns its id."""
+        _check(text)
+        self._live.speaking.text_only_replies = text_only
+        return self._live.listening.type(text.strip(), respond=respond)
+
+    def decide(self, approved: bool) -> None:
+        """Answer a read-back with a button. A yes counts only once the read-back has been heard."""
+        self._submit(inputs.Decided(approved))
+
+    def mute(self, muted: bool = True) -> None:
+        reasons = self._parts.listening.microphone.silenced_by
+        (reasons.add if muted else reasons.discard)("mute")
+
+    def set_push_to_talk(self, enabled: bool) -> None:
+        listening = self._parts.listening
+        if enabled != listening.push_to_talk:
+            self.abandon_turn()
+            listening.push_to_talk = enabled
+            self._hold_button(held=not enabled)
+
+    def press(self) -> None:
+        self._hold_button(held=True)
+        self._line.inbox.post(partial(self._live.listening.speech_started, "button"))
+
+    def release(self, respond: bool = True) -> None:
+        self._line.inbox.post(partial(self._live.listening.speech_stopped, "button", respond=respond))
+        self._hold_button(held=not self._parts.listening.push_to_talk)
+
+    def abandon_turn(self) -> None:
+        """Forget what the user has said in the open turn."""
+        if self._parts.is_open:
+            self._submit(inputs.TurnAbandoned())
+
+    # The application's side
+
+    def say(
+        self, text: str, *, interruptible: bool = True, private: bool = False, keep_overlap: bool = True
+    ) -> Request:
+        """Speak exactly this, once the floor is free. A private line stays out of the history.
+
+        What the user says over a line that cannot be interrupted is answered after it, or with `keep_overlap=False`
+        never heard.
+        """
+        _check(text)
+        request = Request(say=text, private=private, keep_overlap=keep_overlap or interruptible)
+        return self._live.ask("say" if interruptible else "notice", request)
+
+    def reply(
+        self,
+        instructions: str = "",
+        *,
+        private: bool = False,
+        text_only: bool = False,
+        allow_tools: bool = True,
+        context: Sequence[ContextItem] | None = None,
+    ) -> Request:
+        """Have the model speak, once the floor is free."""
+        request = Request(
+            instructions=instructions, private=private, text_only=text_only, allow_tools=allow_tools, context=context
+        )
+        return self._live.ask("reply", request)
+
+    def announce(self, text: str, *, verbatim: bool = True, private: bool = True) -> Request:
+        """Speak at the next lull: these words, or with `verbatim=False` the model's, following them as instructions."""
+        _check(text)
+        say, instructions = (text, "") if verbatim else (None, text)
+        return self._live.ask("announcement", Request(say, instructions, private=private, allow_tools=False))
+
+    def interrupt(self) -> None:
+        self._submit(inputs.InterruptRequested())
+
+    def add_message(self, message: Message) -> str:
+        """Add to the history without starting a reply. It approves nothing. Returns the entry's id."""
+        _check(message.text)
+        line, self._messages = self._live.line, self._messages + 1
+        now_ms = line.now_ms()
+        entry = Entry(f"message-{now_ms}-{self._messages}", message, now_ms, now_ms)
+        line.remember(entry)
+        line.link.add_message(message)
+        return entry.id
+
+    def delete_entry(self, entry_id: str) -> None:
+        self._live.line.history.remove(entry_id)
+        self._line.log.delete_entry(entry_id)
+
+    def verify(self, principal: str) -> None:
+        """The application has established who the caller is."""
+        self._line.call = replace(self.call, principal=principal, verified=True)
+        if self._parts.is_open:
+            self._line.log.set_principal(principal)
+            self._line.publish("user.verified")
+
+    async def update(self, *, instructions: str | None = None, tools: Sequence[ToolSource] | None = None) -> None:
+        """Replace the agent's instructions or tools for the rest of this call."""
+        agent = self.agent
+        agent = agent if instructions is None else replace(agent, instructions=instructions)
+        await self._become(agent if tools is None else replace(agent, tools=tools), self._extras)
+
+    async def extend(self, *, instructions: str | None = None, tools: Sequence[ToolSource] | None = None) -> None:
+        """Set what a client adds to the agent, as far as the profile allows. A tool cannot shadow the agent's."""
+        extras = self._extras
+        extras = extras if instructions is None else replace(extras, instructions=instructions)
+        await self._become(self.agent, extras if tools is None else replace(extras, tools=tools))
+
+    async def hand_over(self, agent: Agent) -> None:
+        """Let another agent carry on, with the history, the provider, the budget and the end-of-call callback."""
+        await self._become(replace(agent, on_end=self.agent.on_end), self._extras)
+        self._line.publish("agent.changed", name=agent.name)
+        self.reply()
+
+    async def transfer(self, to: str, summary: str = "") -> None:
+        """Pass the call to a person. Where the transport cannot, the application does it on `call.transferred`."""
+        if isinstance(self._line.transport, Transferrer):
+            await self._line.transport.transfer(to, summary)
+        if summary:
+            self.add_message(Message("system", f"Passed to a person: {summary}"[:MAX_TEXT_CHARS]))
+        self._line.publish("call.transferred", to=to, summary=summary)
+        self._submit(inputs.EndRequested("transferred", after_speech=True, firm=True))
+
+    # A listener that drops and returns
+
+    def detach(self) -> None:
+        self.abandon_turn()
+        self._submit(inputs.ListenerChanged(present=False))
+
+    async def attach(self, transport: Transport) -> None:
+        """Carry on, from the last acknowledged position, with a transport of the same rates."""
+        self._submit(inputs.ListenerChanged(present=False))
+        self._line.transport = transport
+        if utterance := self._parts.speaking.current:
+            utterance.playout.move_to(transport)
+        await transport.start(self)
+        self._line.publish("session.resumed")
+        self._submit(inputs.ListenerChanged(present=True))
+
+    @property
+    def _live(self) -> Running:
+        if not self._parts.is_open:
+            raise AntiphonError("The session has not started. Await start() first, or use it with `async with`.")
+        return self._parts
+
+    def _submit(self, event: inputs.Input) -> None:
+        self._live.line.submit(event)
+
+    def _hold_button(self, *, held: bool) -> None:
+        reasons = self._parts.listening.microphone.silenced_by
+        (reasons.discard if held else reasons.add)("push_to_talk")
+
+    async def _brief(self, agent: Agent, profile: Profile, extras: Extras) -> Briefing:
+        return await brief(agent, profile, extras, self._line.transport.info, self._line.services.turn_control)
+
+    async def _become(self, agent: Agent, extras: Extras) -> None:
+        # An agent that does not know the call's profile is still bound by it.
+        profile = agent.profiles.get(self.call.profile or "default", self.profile)
+        briefing = await self._brief(agent, profile, extras)
+        self._line.agent, self.profile, self._extras = agent, profile, extras
+        self._parts.adopt(briefing)
+        if self._parts.is_open:
+            self._line.link.update(briefing.settings)
+
+    async def _load(self) -> StoredSession:
+        stored = await self._line.services.store.load(self.id, self.call.principal)
+        if stored is None:
+            raise AntiphonError(f"There is no session {self.id} of this caller to reopen. Start a new one.")
+        self._line.language = stored.checkpoint.get("language", self.language)
+        if agent := self.agent.find(stored.checkpoint.get("agent", "")):
+            await self._become(replace(agent, on_end=self.agent.on_end), self._extras)
+        return stored
+
+
+def _check(text: str) -> None:
+    if not text.strip():
+        raise AntiphonError("The text is empty. Give something to say.")
+    if len(text) > MAX_TEXT_CHARS:
+        raise AntiphonError(f"The text has {len(text)} characters. Keep it to {MAX_TEXT_CHARS}.")
+
+
+async def _run(work: Awaitable[None]) -> None:
+    await work

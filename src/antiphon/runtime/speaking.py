@@ -1,0 +1,395 @@
+"""The agent's responses: asks for them, holds them, plays them, and keeps what was heard."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from antiphon.agent.hooks import HookPoint
+from antiphon.audio.clips import apology
+from antiphon.core import commands, inputs
+from antiphon.core.alignment import Alignment
+from antiphon.core.commands import Purpose, ResponseCommand
+from antiphon.core.context import Entry, Message
+from antiphon.ports import provider
+from antiphon.ports.provider import Heard, ResponseRequest
+from antiphon.runtime.line import Line
+from antiphon.runtime.listening import Backdrop, Listening
+from antiphon.runtime.playout import Playout
+from antiphon.runtime.requests import Request
+from antiphon.runtime.tool_calls import ToolCalls
+from antiphon.words.phrases import phrase
+from antiphon.words.read_back import says_the_same
+from antiphon.words.speakable import visual_parts
+
+MAX_TEXT = 100_000
+NEARLY_OVER_MS = 700  # a "yes" this close to the end of a question answers it
+CORRECTION = "Your last answer was wrong: {reason} Say plainly that you were wrong, and correct it."
+
+ResponseEvent = (
+    provider.ResponseStarted
+    | provider.AudioDelta
+    | provider.TextDelta
+    | provider.TextAligned
+    | provider.ToolCall
+    | provider.ResponseEnded
+)
+
+
+@dataclass(slots=True)
+class Utterance:
+    """One response, from its request to its end."""
+
+    id: str
+    purpose: Purpose
+    request: Request
+    playout: Playout
+    requested_ms: int
+    alignment: Alignment = field(default_factory=Alignment)
+    guards: int = 0  # checks that must pass before any of it is heard or done
+    held_calls: list[provider.ToolCall] = field(default_factory=list)
+    status: inputs.GenerationStatus | None = None
+    released: bool = False
+    paused: bool = False
+    announced: bool = False
+    caption: str = ""
+    answers_ms: int | None = None  # when the speech that it answers ended
+    first_text_ms: int | None = None
+    first_audio_ms: int | None = None
+    started_ms: int | None = None
+
+    def heard_text(self, *, whole: bool) -> str:
+        if self.request.text_only or (whole and self.playout.generated_ms):
+            return self.alignment.text.strip() if self.announced else ""
+        return self.alignment.text_at(self.playout.heard_ms)
+
+
+class Speaking:
+    def __init__(
+        self, line: Line, listening: Listening, tool_calls: ToolCalls, correct: Callable[[str], object]
+    ) -> None:
+        self.requests: dict[str, Request] = {}
+        self.text_only_replies = False
+        self._line = line
+        self._listening = listening
+        self._tool_calls = tool_calls
+        self._correct = correct
+        self._live: dict[str, Utterance] = {}  # anything under another id is stale
+        self._past: deque[str] = deque(maxlen=64)
+        self._last: tuple[Alignment, Entry] | None = None
+        self._answered_turn: str | None = None
+        self._correcting = False
+
+    @property
+    def current(self) -> Utterance | None:
+        return next((utterance for utterance in self._live.values() if utterance.released), None)
+
+    def backdrop(self) -> Backdrop:
+        said_before = self._last[1].item.text if self._last and isinstance(self._last[1].item, Message) else ""
+        utterance = self.current
+        if utterance is None:
+            return Backdrop(said_before)
+        if utterance.purpose == "read_back":
+            return Backdrop(utterance.request.say or "", "read_back")
+        playout = utterance.playout
+        asked = utterance.alignment.text_at(playout.heard_ms + NEARLY_OVER_MS) if playout.heard_ms else ""
+        answerable = asked.endswith(("?", "？")) and asked == utterance.alignment.text.strip()
+        return Backdrop(asked or said_before, "no" if answerable else "answer")
+
+    def played(self, response_id: str, audio_ms: int) -> None:
+        if utterance := self._live.get(response_id):
+            utterance.playout.played(audio_ms)
+            if self._line.subscribers and response_id in self._live:
+                self._caption(utterance)
+
+    def truncate(self, response_id: str, audio_ms: int) -> None:
+        """A listener that does not acknowledge playback may say afterwards where it stopped."""
+        if self._last and self._last[1].id == response_id:
+            alignment, entry = self._last
+            text = alignment.text_at(audio_ms)
+            if isinstance(entry.item, Message) and len(text) < len(entry.item.text):
+                entry = replace(entry, item=Message("assistant", text), interrupted=True, estimated=False)
+                self._last = alignment, entry
+                self._line.remember(entry)
+
+    def on_provider(self, event: ResponseEvent) -> None:
+        line, utterance = self._line, self._live.get(event.response_id)
+        if utterance is None or utterance.status:
+            if isinstance(event, provider.ToolCall):
+                self._tool_calls.requested(event)
+            elif isinstance(event, provider.ResponseStarted) and not utterance and event.response_id not in self._past:
+                self._offered(event.response_id)
+            return
+        match event:
+            case provider.AudioDelta():
+                utterance.first_audio_ms = utterance.first_audio_ms or line.now_ms()
+                utterance.playout.add(event.pcm)
+            case provider.TextDelta() if len(utterance.alignment.text) < MAX_TEXT:
+                utterance.first_text_ms = utterance.first_text_ms or line.now_ms()
+                utterance.alignment.text += event.text
+                if utterance.announced:
+                    line.publish("assistant.text.delta", utterance.id, response_id=utterance.id, text=event.text)
+            case provider.TextAligned():
+                utterance.alignment.anchor(event.chars, event.audio_ms)
+            case provider.ToolCall() if utterance.guards:
+                utterance.held_calls.append(event)
+            case provider.ToolCall():
+                self._tool_calls.requested(event, allowed=utterance.request.allow_tools)
+            case provider.ResponseEnded():
+                self._generation_ended(utterance, event)
+
+    def perform(self, command: ResponseCommand) -> None:
+        line = self._line
+        match command:
+            case commands.RequestResponse():
+                self._request(command)
+            case commands.ReleaseResponse():
+                utterance = self._live[command.response_id]
+                utterance.released = True
+                if not utterance.request.keep_overlap:
+                    self._listening.microphone.silenced_by.add("notice")
+                # The same step may go on to pause it.
+                line.inbox.post(partial(self._play, utterance))
+            case commands.PauseResponse():
+                utterance = self._live[command.response_id]
+                utterance.paused = True
+                utterance.playout.pause()
+                if utterance.started_ms is not None:
+                    stop_ms = line.now_ms() - self._listening.onset_ms
+                    line.publish("assistant.paused", utterance.id, response_id=utterance.id, stop_ms=stop_ms)
+            case commands.ResumeResponse():
+                utterance = self._live[command.response_id]
+                utterance.paused = False
+                if utterance.started_ms is not None:
+                    line.publish("assistant.resumed", utterance.id, response_id=utterance.id)
+                line.inbox.post(partial(self._play, utterance))
+            case commands.EndResponse():
+                self._end(self._live.pop(command.response_id), whole=command.whole)
+            case commands.SettleRequest():
+                self.requests.pop(command.request_id).outcome.set_result(command.outcome)
+                line.publish(
+                    "request.settled", command.request_id, request_id=command.request_id, outcome=command.outcome
+                )
+
+    def _add(self, response_id: str, purpose: Purpose, request: Request) -> Utterance:
+        line = self._line
+        request.text_only |= line.transport.info.channel == "text"
+        playout = Playout(
+            response_id, line.transport, partial(self._audible, response_id), partial(self._drained, response_id)
+        )
+        utterance = self._live[response_id] = Utterance(response_id, purpose, request, playout, line.now_ms())
+        if request.say is None:
+            utterance.guards = any(hook.hold for hook in line.agent.hooks if hook.point == HookPoint.POST_MODEL)
+        return utterance
+
+    def _offered(self, response_id: str) -> None:
+        utterance = self._add(response_id, "reply", Request())
+        if self._line.has_hooks(HookPoint.PRE_MODEL):
+            utterance.guards += 1
+            self._line.spawn(self._check_before(utterance, None))
+        self._line.submit(inputs.ResponseOffered(response_id))
+
+    def _request(self, command: commands.RequestResponse) -> None:
+        line = self._line
+        if command.purpose == "apology":
+            text, pcm = apology(line.transport.info.output_rate)
+            utterance = self._add(command.response_id, "apology", Request(say=text))
+            utterance.alignment.text = text
+            utterance.playout.add(b"" if utterance.request.text_only else pcm)
+            line.inbox.post(partial(self.on_provider, provider.ResponseEnded(utterance.id, "completed")))
+            return
+        if command.subject is None:
+            turn = self._listening.last_turn
+            request = Request(text_only=self.text_only_replies and turn is not None and turn.typed)
+        elif command.purpose == "phrase":
+            request = Request(say=phrase(command.subject, line.language))
+        elif command.purpose == "read_back":
+            request = Request(say=self._tool_calls.read_back(command.subject))
+        else:
+            request = self.requests[command.subject]
+        utterance = self._add(command.response_id, command.purpose, request)
+        wanted = ResponseRequest(
+            utterance.id,
+            context=() if request.say else line.context() if request.context is None else request.context,
+            instructions=request.instructions,
+            say=request.say,
+            private=request.private,
+            allow_tools=request.allow_tools and not request.say,
+            text_only=request.text_only,
+            speculative=command.speculative,
+            language=line.language,
+        )
+        if request.say is None and line.has_hooks(HookPoint.PRE_MODEL):
+            line.spawn(self._check_before(utterance, wanted))
+        else:
+            line.link.create_response(wanted)
+
+    async def _check_before(self, utterance: Utterance, wanted: ResponseRequest | None) -> None:
+        """A vendor that replies by itself cannot be stopped from it, so there the reply is held instead."""
+        denial = await self._line.run_hooks(HookPoint.PRE_MODEL, context=self._line.context())
+        if utterance.id not in self._live:
+            return
+        if wanted is None or denial is not None:
+            self._guard_decided(utterance, denial)
+        else:
+            self._line.link.create_response(wanted)
+
+    async def _check_after(self, utterance: Utterance) -> None:
+        denial = await self._line.run_hooks(HookPoint.POST_MODEL, text=utterance.alignment.text)
+        if not utterance.announced and utterance.guards:
+            self._guard_decided(utterance, denial)
+        elif denial is not None:
+            self._line.submit(inputs.GenerationEnded(utterance.id, "cancelled"))
+        # One correction is never followed by another, or a verifier that always fails would never let go.
+        self._correcting = denial is not None and utterance.announced and not self._correcting
+        if self._correcting:
+            self._correct(CORRECTION.format(reason=denial))
+
+    def _guard_decided(self, utterance: Utterance, denial: str | None) -> None:
+        if denial is not None:
+            self._line.submit(inputs.GenerationEnded(utterance.id, "vetoed"))
+            return
+        utterance.guards -= 1
+        if not utterance.guards and utterance.id in self._live:
+            self._hand_over_calls(utterance)
+            self._play(utterance)
+            if utterance.status:
+                self._report_generated(utterance)
+
+    def _hand_over_calls(self, utterance: Utterance) -> None:
+        calls, utterance.held_calls = utterance.held_calls, []
+        for call in calls:
+            self._tool_calls.requested(call, allowed=utterance.request.allow_tools)
+
+    def _generation_ended(self, utterance: Utterance, event: provider.ResponseEnded) -> None:
+        line, error = self._line, event.error
+        utterance.status = event.status
+        if event.status == "completed":
+            utterance.alignment.anchor(len(utterance.alignment.text), utterance.playout.generated_ms)
+        elif error:
+            utterance.status = "voiceless" if error.code == "synthesis" else "dropped" if error.retryable else "failed"
+            line.publish("error", utterance.id, code=error.code, message=str(error))
+        if utterance.request.say is None and event.status != "cancelled" and line.has_hooks(HookPoint.POST_MODEL):
+            line.spawn(self._check_after(utterance))
+        if not utterance.guards or event.status == "cancelled":
+            self._report_generated(utterance)
+
+    def _report_generated(self, utterance: Utterance) -> None:
+        assert utterance.status is not None
+        if utterance.announced:
+            self._publish_generated(utterance)
+        self._line.submit(inputs.GenerationEnded(utterance.id, utterance.status))
+        utterance.playout.complete()
+
+    def _publish_generated(self, utterance: Utterance) -> None:
+        line, text = self._line, utterance.alignment.text
+        line.publish("assistant.generation.ended", utterance.id, response_id=utterance.id, status=utterance.status)
+        if utterance.status == "voiceless":
+            unspoken = text.strip().removeprefix(utterance.alignment.text_at(utterance.playout.generated_ms))
+            line.publish("assistant.text.fallback", utterance.id, response_id=utterance.id, text=unspoken.strip())
+        elif line.transport.info.shows_text and not utterance.request.text_only and (parts := visual_parts(text)):
+            line.publish("assistant.text.fallback", utterance.id, response_id=utterance.id, text="\n".join(parts))
+
+    def _play(self, utterance: Utterance) -> None:
+        if utterance.id not in self._live or utterance.guards or utterance.paused or not utterance.released:
+            return
+        if not utterance.announced:
+            self._announce(utterance)
+        # A subscriber may have interrupted it just now.
+        if utterance.id in self._live and not utterance.paused:
+            utterance.playout.play()
+
+    def _announce(self, utterance: Utterance) -> None:
+        line, request = self._line, utterance.request
+        utterance.announced = True
+        turn = self._listening.last_turn
+        if turn and turn.id != self._answered_turn and not request.id:
+            utterance.answers_ms = turn.ended_ms
+        details = {"kind": utterance.purpose, "request_id": request.id or None, "private": request.private}
+        line.publish("assistant.turn.started", utterance.id, response_id=utterance.id, **details)
+        if utterance.alignment.text:
+            line.publish("assistant.text.delta", utterance.id, response_id=utterance.id, text=utterance.alignment.text)
+        if utterance.playout.is_complete:
+            self._publish_generated(utterance)
+
+    def _audible(self, response_id: str, audible: bool) -> None:
+        line, utterance = self._line, self._live[response_id]
+        if audible and utterance.started_ms is None:
+            utterance.started_ms = line.now_ms()
+            stages = self._stages(utterance)
+            wait_ms = sum(stages.values()) if stages else None
+            details = {"kind": utterance.purpose, "wait_ms": wait_ms, "stages": stages}
+            line.publish("assistant.audio.started", response_id, response_id=response_id, **details)
+        line.submit(inputs.PlaybackChanged(response_id, audible))
+
+    def _stages(self, utterance: Utterance) -> dict[str, int]:
+        """The wait from the end of speech, split where each stage had done its part. The stages add up to it."""
+        turn, since_ms, now_ms = self._listening.last_turn, utterance.answers_ms, self._line.now_ms()
+        if turn is None or since_ms is None:
+            return {}
+        if utterance.purpose != "phrase":  # a holding phrase is timed apart, and the real answer is still to come
+            self._answered_turn = turn.id
+        moments = {
+            "recognition": turn.transcribed_ms if self._line.link.previews else None,
+            "decision": utterance.requested_ms,
+            "model": utterance.first_text_ms,
+            "synthesis": utterance.first_audio_ms,
+            "end_of_turn": now_ms,
+        }
+        stages = {}
+        for stage, at_ms in moments.items():
+            stages[stage] = min(max(at_ms or since_ms, since_ms), now_ms) - since_ms
+            since_ms += stages[stage]
+        return stages
+
+    def _drained(self, response_id: str) -> None:
+        line, utterance = self._line, self._live[response_id]
+        playout, request = utterance.playout, utterance.request
+        spoke = bool(utterance.alignment.text.strip() if request.text_only else playout.generated_ms)
+        faithful = not (playout.estimated and playout.transport.info.acknowledges)
+        if utterance.purpose == "read_back":
+            faithful &= says_the_same(request.say or "", utterance.alignment.text, line.language or "en")
+        line.submit(inputs.PlaybackDrained(response_id, spoke, faithful))
+
+    def _caption(self, utterance: Utterance) -> None:
+        text = utterance.alignment.text_at(utterance.playout.heard_ms)
+        if len(text) > len(utterance.caption):
+            utterance.caption = text
+            self._line.publish("assistant.caption", utterance.id, response_id=utterance.id, text=text)
+
+    def _end(self, utterance: Utterance, *, whole: bool) -> None:
+        line, playout = self._line, utterance.playout
+        self._past.append(utterance.id)
+        playout.pause()
+        if not utterance.request.keep_overlap:
+            self._listening.microphone.silenced_by.discard("notice")
+        text, heard_ms = utterance.heard_text(whole=whole), playout.heard_ms
+        if utterance.purpose != "apology":
+            if not utterance.status:
+                line.link.cancel_response(utterance.id)
+            line.link.settle_response(Heard(utterance.id, heard_ms, text, whole))
+        self._hand_over_calls(utterance)
+        if not utterance.announced:
+            return
+        estimated = playout.estimated and playout.sent_ms > 0
+        if text and not utterance.request.private:
+            started_ms = utterance.requested_ms if utterance.started_ms is None else utterance.started_ms
+            entry = Entry(utterance.id, Message("assistant", text), started_ms, line.now_ms(), not whole, estimated)
+            self._last = utterance.alignment, entry
+            line.remember(entry)
+        heard_from, answers_ms = playout.first_heard_at, utterance.answers_ms
+        line.publish(
+            "assistant.turn.ended",
+            utterance.id,
+            response_id=utterance.id,
+            kind=utterance.purpose,
+            generated_text=utterance.alignment.text.strip(),
+            heard_text=text,
+            interrupted=not whole,
+            estimated=estimated,
+            generated_ms=playout.generated_ms,
+            sent_ms=playout.sent_ms,
+            heard_ms=heard_ms,
+            wait_ms=round((heard_from - line.origin) * 1000) - answers_ms if heard_from and answers_ms else None,
+            private=utterance.request.private,
+        )

@@ -1,0 +1,41 @@
+"""Counts what a call uses, and says when its budget has run out."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import asdict
+
+from antiphon.agent.profiles import Budget
+from antiphon.ports.provider import Usage
+from antiphon.runtime.line import Line
+
+
+class Spending:
+    def __init__(self, line: Line, budget: Budget, spent: Usage, on_exhausted: Callable[[str], None]) -> None:
+        self.usage = spent
+        self._line = line
+        self._budget = budget
+        self._on_exhausted = on_exhausted
+        self._exhausted = False
+        left_s = budget.duration_s - line.now_ms() / 1000
+        self._timer = asyncio.get_running_loop().call_later(left_s, self._exhaust, "out_of_time")
+
+    def add(self, usage: Usage) -> None:
+        more = asdict(usage)
+        self.usage = Usage(**{name: spent + more[name] for name, spent in asdict(self.usage).items()})
+        self._line.publish("usage", **more, cost=self._cost(usage))
+        budget, tokens = self._budget, self.usage.input_tokens + self.usage.output_tokens
+        if (budget.tokens is not None and tokens >= budget.tokens) or (
+            budget.cost is not None and self._cost(self.usage) >= budget.cost
+        ):
+            self._exhaust("out_of_budget")
+
+    def close(self) -> None:
+        self._timer.cancel()
+
+    def _cost(self, usage: Usage) -> float:
+        return float(sum(getattr(usage, name) * price for name, price in self._line.services.prices.items()))
+
+    def _exhaust(self, reason: str) -> None:
+        if not self._exhausted:
+            self._exhausted = True
+            self._on_exhausted(reason)
