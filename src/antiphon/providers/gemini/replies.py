@@ -1,0 +1,209 @@
+"""Responses, derived from a wire that has no ids and no event for their start."""
+
+import re
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Literal
+
+import orjson
+
+from antiphon.errors import ProviderError
+from antiphon.ports.provider import (
+    AudioDelta,
+    ConnectionExpiring,
+    ResponseEnded,
+    ResponseRequest,
+    ResponseStarted,
+    TextDelta,
+    ToolCall,
+    Usage,
+)
+from antiphon.providers.gemini.user_turns import UserTurns
+from antiphon.providers.wire.connection import AudioDecoder, Opening, count_of, new_id, remember, text_of
+from antiphon.providers.wire.network import Json
+
+_LAST_WORDS_S = 0.2  # the transcript can trail the end of generation
+_TURN_END_S = 1.0  # for `turnComplete` to follow `interrupted`
+_THINKING_S = 30.0  # between the chunks of one reply
+_NORMAL_ENDS = ("", "TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT")
+
+
+@dataclass(slots=True, eq=False)
+class Reply:
+    id: str
+    request: ResponseRequest | None = None  # None if the vendor began it
+    started: bool = False
+    spoke: bool = False
+    cancelled: bool = False
+    ended: bool = False
+    cuts_turn: bool = False  # sent while the server's last turn was open, so the next `interrupted` is about that one
+    audio: AudioDecoder = field(default_factory=AudioDecoder)
+
+
+@dataclass(slots=True)
+class PendingCall:
+    wire_id: str  # Vertex may give none
+    open: bool = True
+
+
+class Replies(UserTurns):
+    thinks = False
+
+    def __init__(self, opening: Opening) -> None:
+        super().__init__(opening)
+        self._replies: dict[str, Reply] = {}
+        self._reply: Reply | None = None  # asked for, or being generated
+        self._generated: Reply | None = None  # ended, though the server's turn is not
+        self._turn_open = False  # the server closes its turn only when it thinks that playback is over
+        self._calls: dict[str, PendingCall] = {}
+
+    @abstractmethod
+    def _advance(self) -> None:
+        """Send whatever was waiting for the model to be free."""
+
+    def _finish(
+        self, reply: Reply, status: Literal["completed", "cancelled", "failed"], error: ProviderError | None = None
+    ) -> None:
+        if reply.ended:
+            return
+        reply.ended = True
+        self._forget_timer(reply)
+        if reply is self._reply:
+            self._reply = None
+        self._emit(ResponseEnded(reply.id, "cancelled" if reply.cancelled and not error else status, error))
+        self._advance()
+
+    def _receive(self, frame: Json) -> None:
+        """One frame can hold several things: content is handled first, and the turn's end last."""
+        content = frame.get("serverContent") or {}
+        if "setupComplete" in frame:
+            self._mark_ready()
+        if cancellation := frame.get("toolCallCancellation"):
+            for call_id in self._calls.keys() & cancellation.get("ids", ()):
+                self._calls[call_id].open = False
+        interrupted = content.get("interrupted")
+        if interrupted:
+            self._expect_new_user_turn()
+        if words := content.get("inputTranscription"):
+            self._on_user_words(words, replying=self._turn_open and not interrupted)
+        self._on_output(content)
+        if calls := frame.get("toolCall"):
+            self._on_calls(calls["functionCalls"])
+        if usage := frame.get("usageMetadata"):
+            self._emit(_usage(usage))
+        if interrupted:
+            self._on_interrupted()
+        if content.get("generationComplete") and not self.thinks:
+            self._on_generated()
+        if content.get("turnComplete") or (
+            self.thinks and content.get("interactionStatus") not in (None, "IN_PROGRESS")
+        ):
+            self._on_turn_complete(content)
+        if "goAway" in frame:
+            self._emit(ConnectionExpiring(float(text_of(frame["goAway"], "timeLeft").removesuffix("s") or 0)))
+        if cancellation:
+            self._advance()
+
+    def _current(self) -> Reply | None:
+        """The reply that output belongs to, begun if need be. None between an interruption and its turn's end."""
+        if "interrupted" in self._timers:
+            return None
+        reply = self._reply
+        if reply is None:
+            reply = self._reply = Reply(new_id("resp"))
+            remember(self._replies, reply.id, reply)
+            if "continuation" not in self._timers and self.info.turn_control == "provider":
+                self._end_user_turn()
+        if not reply.started:
+            reply.started, reply.cuts_turn = True, False
+            self._turn_open, self._generated = True, None
+            self._forget_timer("continuation")
+            if not reply.cancelled:
+                self._forget_timer(reply)
+            self._emit(ResponseStarted(reply.id))
+        return reply
+
+    def _on_output(self, content: Json) -> None:
+        # Text parts are thoughts, not speech.
+        blobs = [
+            part["inlineData"] for part in (content.get("modelTurn") or {}).get("parts", ()) if "inlineData" in part
+        ]
+        for blob in blobs:
+            kind = text_of(blob, "mimeType") or "audio/pcm"
+            if kind.startswith("audio/") and blob.get("data") and (reply := self._current()):
+                reply.spoke = True
+                pcm = reply.audio.decode(blob["data"])
+                if pcm and not reply.cancelled and not (reply.request and reply.request.text_only):
+                    self._emit(AudioDelta(reply.id, pcm, _rate(kind)))
+        if text := text_of(content.get("outputTranscription") or {}, "text"):
+            trailing = self._generated if self._reply is None and "continuation" not in self._timers else None
+            if reply := trailing or self._current():
+                reply.spoke = True
+                if not reply.cancelled:
+                    self._emit(TextDelta(reply.id, text))
+
+    def _on_calls(self, calls: list[Json]) -> None:
+        calls = [call for call in calls if text_of(call, "id") not in self._calls]
+        if not calls or (reply := self._current()) is None:
+            return
+        for call in calls:
+            call_id = text_of(call, "id") or new_id("call")
+            if call_id not in self._calls:
+                remember(self._calls, call_id, PendingCall(text_of(call, "id")))
+                arguments = orjson.dumps(call.get("args") or {}).decode()
+                # Reported even for a cancelled reply: a call cannot be deleted here, so it needs its refusal.
+                self._emit(ToolCall(reply.id, call_id, text_of(call, "name"), arguments))
+        if not self.thinks:
+            self._finish(reply, "completed")  # a blocking call leaves the server's turn open until it is answered
+
+    def _on_interrupted(self) -> None:
+        reply = self._reply
+        self._turn_open, self._generated = True, None
+        if reply and reply.cuts_turn:
+            reply.cuts_turn = False
+        elif reply:
+            if reply.started:
+                self._after("interrupted", _TURN_END_S, lambda: None)
+            self._finish(reply, "cancelled")
+
+    def _on_generated(self) -> None:
+        if (reply := self._reply) and reply.started:
+            self._generated = reply
+            self._after(reply, _LAST_WORDS_S, lambda: self._finish(reply, "completed"))
+
+    def _on_turn_complete(self, content: Json) -> None:
+        reply = self._reply
+        if reply and content.get("interactionStatus") == "IN_PROGRESS":
+            self._after(reply, _THINKING_S, lambda: self._finish(reply, "completed"))
+            return
+        closes_earlier_turn, self._turn_open, self._generated = self._turn_open, False, None
+        self._forget_timer("interrupted")
+        self._expect_new_user_turn()
+        if reply is None:
+            return
+        if closes_earlier_turn and not reply.started:
+            reply.cuts_turn = False
+        elif (reason := text_of(content, "turnCompleteReason")) in _NORMAL_ENDS:
+            self._finish(reply, "completed")
+        else:
+            self._finish(reply, "failed", self._failures.error("failed to respond", reason))
+
+
+def _rate(mime_type: str) -> int:
+    stated = re.search(r"rate=(\d+)", mime_type)
+    rate = int(stated[1]) if stated else 24_000
+    if not 8_000 <= rate <= 96_000:
+        raise ValueError("rate")
+    return rate
+
+
+def _usage(usage: Json) -> Usage:
+    def audio(key: str) -> int:
+        return sum(count_of(part, "tokenCount") for part in usage.get(key) or () if part.get("modality") == "AUDIO")
+
+    return Usage(
+        count_of(usage, "promptTokenCount") + count_of(usage, "toolUsePromptTokenCount"),
+        count_of(usage, "responseTokenCount") + count_of(usage, "thoughtsTokenCount"),
+        audio("promptTokensDetails"),
+        audio("responseTokensDetails"),
+    )

@@ -1,0 +1,254 @@
+"""What is sent to Gemini Live, and when.
+
+Any content cuts off a reply and any tool response starts one. So text, notes and results wait here until the model is
+free, and a result that should start no reply waits until something else does.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+
+from antiphon.core.context import ContextItem, Message, ToolExchange
+from antiphon.errors import ProviderError
+from antiphon.ports.provider import (
+    Features,
+    Heard,
+    ResponseRequest,
+    SessionInfo,
+    SessionSettings,
+    ToolCall,
+    TurnControl,
+)
+from antiphon.providers.gemini.replies import Replies, Reply
+from antiphon.providers.gemini.setup import GeminiSettings, declare_tools, family_of, setup_message
+from antiphon.providers.wire.connection import MAX_WAITING, REMEMBERED, Opening, encode_audio, remember
+from antiphon.providers.wire.network import Closed, Json
+from antiphon.providers.wire.vendor import choose_turn_control, given
+from antiphon.providers.wire.wording import heard_note, instructions_for, system_note, tool_note
+
+TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
+FEATURES = Features(explicit_continuation=False)
+START_LIMIT_S = 15.0  # a turn can be swallowed with no event at all
+CANCEL_LIMIT_S = 3.0
+_AUDIO = b'{"realtimeInput":{"audio":{"mimeType":"audio/pcm;rate=16000","data":"%b"}}}'
+_RESUMED = Message("system", "The conversation goes on from here. Wait for the user to speak.")
+_GO_ON = Message("system", "It is your turn to speak.")
+_PRIVATE = Message(
+    "system", "Your last words were a private notice, not part of the conversation. Do not refer to them."
+)
+
+
+class GeminiSession(Replies):
+    lifetime_s = 600.0
+
+    def __init__(self, opening: Opening, config: GeminiSettings) -> None:
+        super().__init__(opening)
+        self._config = config
+        self._family = family_of(opening.model)
+        self.thinks = self._family.thinking == "always"
+        control = choose_turn_control(opening.settings, TURN_CONTROLS)
+        self.info = SessionInfo(opening.provider, opening.model, 16_000, control, FEATURES)
+        self._waiting: deque[Reply] = deque()
+        self._unsent: deque[ContextItem] = deque(maxlen=REMEMBERED)
+        self._delivered: dict[str, str] = {}
+        self._continue = False  # a result is waiting that the user should hear about
+        self._seeding = not (self._family.takes_content or config.vertex)  # the server waits for the history's end
+        self._user_speaking = False
+        self._activity_open = False
+        # Capabilities are detected by attribute, and these depend on how the session was opened.
+        if control == "core":
+            self.begin_turn, self.commit_turn = self._begin_turn, self._commit_turn
+        if config.vertex and self._family.updates_on_vertex:
+            self.update = self._update
+
+    def send_audio(self, pcm: bytes) -> None:
+        if pcm:
+            self._end_seeding()
+            self._send_encoded(_AUDIO % encode_audio(pcm))
+
+    def replay(self, context: Sequence[ContextItem]) -> None:
+        for item in context:
+            if isinstance(item, ToolExchange):
+                remember(self._delivered, item.call_id, item.output)
+        if turns := _turns(context):
+            ending = [] if turns[-1]["role"] == "user" else _turns([_RESUMED])  # some models want a user's turn last
+            self._send({"clientContent": {"turns": turns + ending, "turnComplete": self._seeding}})
+            self._seeding = False
+
+    def add_message(self, message: Message) -> None:
+        self._unsent.append(message)
+        self._advance()
+
+    def send_tool_result(self, call: ToolCall, output: str, *, quiet: bool) -> None:
+        if self._delivered.get(call.call_id) != output:
+            remember(self._delivered, call.call_id, output)
+            self._unsent.append(ToolExchange(call.call_id, call.name, call.arguments, output))
+        self._continue |= not quiet
+        self._advance()
+
+    def create_response(self, request: ResponseRequest) -> None:
+        reply = Reply(request.response_id, request)
+        remember(self._replies, reply.id, reply)
+        if self._end or len(self._waiting) >= MAX_WAITING:
+            self._finish(reply, "failed", self._end or self._failures.error("has too many requests waiting"))
+        else:
+            self._waiting.append(reply)
+            self._advance()
+
+    def cancel_response(self, response_id: str) -> None:
+        reply = self._replies.get(response_id)
+        if reply is None or reply.ended or reply.cancelled:
+            return
+        reply.cancelled = True
+        if reply in self._waiting:
+            self._waiting.remove(reply)
+            self._finish(reply, "cancelled")
+        elif reply is not self._generated and self._family.takes_content:
+            # Where nothing can stop the reply, it is only muted, and holds the floor until it ends.
+            self._send({"clientContent": {"turnComplete": False}})
+            self._after(reply, CANCEL_LIMIT_S, lambda: self._finish(reply, "cancelled"))
+
+    def settle_response(self, heard: Heard) -> None:
+        """Nothing can be taken out of the context, so the model is told what to disregard."""
+        reply = self._replies.pop(heard.response_id, None)
+        if reply is None or not reply.spoke:
+            return
+        if reply.request and reply.request.private:
+            self.add_message(_PRIVATE)
+        elif not heard.whole:
+            self.add_message(Message("system", heard_note(heard)))
+
+    def _begin_turn(self, turn_id: str) -> None:
+        self._end_seeding()
+        self._open_user_turn(turn_id)
+        self._user_speaking = True
+        if not self._activity_open:
+            self._activity_open = True
+            self._send({"realtimeInput": {"activityStart": {}}})
+
+    def _commit_turn(self, turn_id: str) -> None:
+        """`activityEnd` would start a reply, so it waits for a request."""
+        if self._user_speaking:
+            self._user_speaking = False
+            self._end_user_turn()
+            self._advance()
+
+    def _update(self, settings: SessionSettings) -> None:
+        instructions, tools = {"parts": [{"text": settings.instructions}]}, declare_tools(settings.tools, self._family)
+        self._send({"contextUpdate": {"systemInstruction": instructions, "tools": {"tools": tools}}})
+
+    def _greet(self) -> None:
+        detect_turns = self.info.turn_control == "provider"
+        self._send(setup_message(self._config, self._opening.model, self._settings, detect_turns=detect_turns))
+
+    def _end_seeding(self) -> None:
+        if self._seeding:
+            self._seeding = False
+            self._send({"clientContent": {"turnComplete": True}})
+
+    def _advance(self) -> None:
+        if self._end or self._reply or "continuation" in self._timers:
+            return
+        if self._waiting and not self._user_speaking:
+            self._reply = reply = self._waiting.popleft()
+            assert reply.request
+            reply.cuts_turn = self._turn_open and not self._activity_open
+            stall = self._failures.error("did not begin a response", code="stalled")
+            self._after(reply, START_LIMIT_S, lambda: self._finish(reply, "failed", stall))
+            self._prompt(instructions_for(reply.request, ""))
+        elif self._continue and not self._user_speaking and not self._unanswered_calls():
+            self._after("continuation", START_LIMIT_S, self._advance)
+            self._prompt("")
+        elif self._family.takes_content:
+            self._add_quietly()
+
+    def _unanswered_calls(self) -> bool:
+        """Whether the model is blocked on more than what is waiting to be sent."""
+        return not self.thinks and any(
+            call.open and call_id not in self._delivered for call_id, call in self._calls.items()
+        )
+
+    def _is_awaited(self, item: ContextItem) -> bool:
+        call = self._calls.get(item.call_id) if isinstance(item, ToolExchange) else None
+        return call is not None and call.open
+
+    def _add_quietly(self) -> None:
+        # Content would cancel a blocking call, so it waits for that call's result or cancellation.
+        if self.thinks and not (self._continue or self._config.vertex):
+            self._answer_calls("SILENT")
+        elif any(call.open for call in self._calls.values()):
+            return
+        if self._unsent:
+            self._send_content(complete=False)
+
+    def _prompt(self, instructions: str) -> None:
+        """Send all that is waiting, in such a way that exactly one reply follows."""
+        self._end_seeding()
+        self._continue = False
+        if instructions:
+            self._unsent.append(Message("system", instructions))
+        only_results = bool(self._unsent) and all(map(self._is_awaited, self._unsent))
+        if only_results and not self._activity_open and not self._unanswered_calls():
+            self._answer_calls("WHEN_IDLE")
+            return
+        if not self.thinks:
+            for call in self._calls.values():
+                call.open = False  # new input cancels a blocking call, so its result will go as text
+        if not self._activity_open:
+            if not self._unsent:
+                self._unsent.append(_GO_ON)
+            self._send_content(complete=True)
+            return
+        if self._unsent:
+            self._send_content(complete=False)
+        self._activity_open = False
+        self._send({"realtimeInput": {"activityEnd": {}}})
+
+    def _answer_calls(self, scheduling: str) -> None:
+        responses = []
+        for item in list(self._unsent):
+            if isinstance(item, ToolExchange) and self._is_awaited(item):
+                self._unsent.remove(item)
+                call = self._calls[item.call_id]
+                call.open = False
+                # Google's guide puts the scheduling inside the response, and its reference beside it.
+                timing = {"scheduling": scheduling} if self.thinks else {}
+                response = {"output": item.output or "Done.", **timing}  # an empty result is retried by the model
+                responses.append(given(id=call.wire_id or None, name=item.name, response=response) | timing)
+        if responses:
+            self._send({"toolResponse": {"functionResponses": responses}})
+
+    def _send_content(self, *, complete: bool) -> None:
+        turns = _turns(self._unsent)
+        self._unsent.clear()
+        if self._family.takes_content:
+            self._send({"clientContent": {"turns": turns, "turnComplete": complete}})
+        else:
+            said = [(turn["role"], turn["parts"][0]["text"]) for turn in turns]
+            lines = [text if role == "user" else system_note(f"You said: {text}") for role, text in said]
+            self._send({"realtimeInput": {"text": "\n".join(lines)}})
+
+    def _fail_responses(self, error: ProviderError) -> None:
+        for reply in filter(None, (self._reply, *self._waiting)):
+            self._finish(reply, "failed", error)
+
+    def _closed_error(self, closure: Closed) -> ProviderError:
+        # Failures come as close frames. A refused setup would only be refused again; later, a new connection helps.
+        if self._ready.done():
+            starved = closure.code == 1008 and self.info.turn_control == "core" and not self._activity_open
+            return self._failures.closed(closure, "idle" if starved else "connection")
+        return self._failures.closed(closure, {1007: "invalid", 1008: "model"}.get(closure.code, "connection"))
+
+
+def _turns(items: Sequence[ContextItem]) -> list[Json]:
+    """There is no system role outside Vertex, and calls are not known to be accepted as history."""
+    turns = []
+    for item in items:
+        if isinstance(item, ToolExchange):
+            role, text = "user", tool_note(item)
+        elif item.role == "system":
+            role, text = "user", system_note(item.text)
+        else:
+            role, text = "model" if item.role == "assistant" else "user", item.text
+        if text:
+            turns.append({"role": role, "parts": [{"text": text}]})
+    return turns

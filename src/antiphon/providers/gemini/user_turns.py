@@ -1,0 +1,74 @@
+"""The user's side of Gemini Live, which names no items and does not say when a transcript is over."""
+
+from dataclasses import dataclass
+
+from antiphon.ports.provider import UserTranscript
+from antiphon.providers.wire.connection import Connection, Opening, new_id, text_of
+from antiphon.providers.wire.network import Json
+
+# A transcript is final once it has stood this long. Fragments are unordered relative to the reply's audio, so even
+# after the turn is over a little more may come. The model may also choose not to answer at all.
+_OVER_STANDS_S, _OPEN_STANDS_S, _FIRST_WORDS_S = 0.3, 2.0, 5.0
+
+
+@dataclass(slots=True)
+class _Turn:
+    id: str
+    text: str = ""
+    over: bool = False  # committed, or being answered
+    final: bool = False
+
+
+class UserTurns(Connection):
+    def __init__(self, opening: Opening) -> None:
+        super().__init__(opening)
+        self._turn: _Turn | None = None  # the one that fragments belong to
+
+    def _open_user_turn(self, turn_id: str) -> _Turn:
+        if self._turn:
+            self._finalise(self._turn)
+        self._turn = _Turn(turn_id)
+        return self._turn
+
+    def _end_user_turn(self) -> None:
+        """With no words yet, the turn is announced all the same, so that it keeps its place before its answer."""
+        turn = self._turn
+        if turn is None or (turn.over and self.info.turn_control == "provider"):
+            turn = self._open_user_turn(new_id("item"))
+            self._emit(UserTranscript(turn.id, "", final=False))
+        turn.over = True
+        self._await_last_words(turn)
+
+    def _expect_new_user_turn(self) -> None:
+        """The reply is over or cut, so further words are a new turn's, unless the last one's have yet to come."""
+        turn = self._turn
+        if turn and turn.over and (turn.text or turn.final) and self.info.turn_control == "provider":
+            self._finalise(turn)
+            self._turn = None
+
+    def _on_user_words(self, fragment: Json, *, replying: bool) -> None:
+        text, turn = text_of(fragment, "text"), self._turn
+        if self.info.turn_control == "provider" and turn and turn.final and not (turn.over and replying):
+            turn = None
+        if turn is None and not text.strip():
+            return
+        turn = turn or self._open_user_turn(new_id("item"))
+        turn.text += text
+        if text:
+            # Words that trail a final transcript correct it. As a new turn they would interrupt their own answer.
+            self._emit(UserTranscript(turn.id, turn.text.strip(), turn.final))
+        if fragment.get("finished") and (turn.over or self.info.turn_control == "provider"):
+            self._finalise(turn)
+        self._await_last_words(turn)
+
+    def _await_last_words(self, turn: _Turn) -> None:
+        if turn.final or not (turn.over or self.info.turn_control == "provider"):
+            return
+        stands_s = (_OVER_STANDS_S if turn.over else _OPEN_STANDS_S) if turn.text else _FIRST_WORDS_S
+        self._after(turn.id, stands_s, lambda: self._finalise(turn))
+
+    def _finalise(self, turn: _Turn) -> None:
+        if not turn.final:
+            turn.final = True
+            self._forget_timer(turn.id)
+            self._emit(UserTranscript(turn.id, turn.text.strip(), final=True))

@@ -1,0 +1,142 @@
+"""Qwen-Audio Realtime on DashScope. It resembles OpenAI's legacy protocol, but is its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
+from yarl import URL
+
+from antiphon.ports.provider import Features, ResponseRequest, SessionInfo, TurnControl, Usage
+from antiphon.providers.descriptor import Descriptor
+from antiphon.providers.wire.connection import Opening, count_of, text_of
+from antiphon.providers.wire.item_session import ItemSession
+from antiphon.providers.wire.network import Json, Target
+from antiphon.providers.wire.vendor import (
+    Endpoint,
+    Label,
+    Name,
+    VendorProvider,
+    VendorSettings,
+    choose_turn_control,
+    declare,
+    given,
+)
+from antiphon.providers.wire.wording import instructions_for
+
+TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
+FEATURES = Features(delete_item=True, speech_boundaries=True)
+_SHARED_HOSTS = {"cn-beijing": "dashscope.aliyuncs.com", "ap-southeast-1": "dashscope-intl.aliyuncs.com"}
+_MAX_HISTORY_TURNS = 50  # the most allowed; older turns are dropped without notice
+
+
+class QwenSettings(VendorSettings):
+    key_variables = ("DASHSCOPE_API_KEY",)
+
+    model: Name = "qwen-audio-3.0-realtime-plus"
+    endpoint: Endpoint | None = None
+    workspace_id: Label | None = None
+    region: Literal["cn-beijing", "ap-southeast-1"] = "cn-beijing"
+    turn_detection: Name = Field("server_vad", description="server_vad, smart_turn, or a newer type")
+    turn_detection_threshold: float | None = Field(None, ge=-1, le=1)
+    turn_detection_silence_ms: int | None = Field(None, ge=200, le=6_000)
+    enable_speech_emotion: bool = True
+
+    @property
+    def url(self) -> URL:
+        workspace = self.workspace_id
+        host = f"{workspace}.{self.region}.maas.aliyuncs.com" if workspace else _SHARED_HOSTS[self.region]
+        return URL(self.endpoint or f"wss://{host}/api-ws/v1/realtime")
+
+
+class QwenSession(ItemSession):
+    cancels_on_speech = True
+
+    def __init__(self, opening: Opening, config: QwenSettings) -> None:
+        super().__init__(opening)
+        self._config = config
+        control = choose_turn_control(opening.settings, TURN_CONTROLS)
+        self.info = SessionInfo(
+            opening.provider, opening.model, 16_000, control, replace(FEATURES, speech_boundaries=control != "core")
+        )
+        self._offer_commits()
+        self._handlers |= {
+            "conversation.item.created": self._on_item_announced,
+            "conversation.item.input_audio_transcription.delta": self._on_transcript_so_far,
+            "response.audio.delta": self._on_audio,
+            "response.audio_transcript.delta": self._on_text,
+            "response.audio_transcript.done": self._on_text_done,
+            "response.text.delta": self._on_text,
+            "response.text.done": self._on_text_done,
+            "response.function_call_arguments.done": self._on_call_arguments,
+        }
+
+    def _greet(self) -> None:
+        session = {
+            **self._agent_fields(),
+            **given(voice=self._config.voice),
+            "modalities": ["text", "audio"],
+            "input_audio_format": "pcm",
+            "output_audio_format": "pcm",
+            "max_history_turns": _MAX_HISTORY_TURNS,
+            "enable_speech_emotion": self._config.enable_speech_emotion,
+            "turn_detection": self._detection(),
+        }
+        self._tell("session.update", session=session)
+
+    def _detection(self) -> Json | None:
+        config = self._config
+        if self.info.turn_control == "core":
+            return None
+        knobs = given(threshold=config.turn_detection_threshold, silence_duration_ms=config.turn_detection_silence_ms)
+        return {"type": config.turn_detection, **(knobs if config.turn_detection == "server_vad" else {})}
+
+    def _agent_fields(self) -> Json:
+        tools = [{"type": "function", "function": declare(tool)} for tool in self._settings.tools]
+        return {"instructions": self._settings.instructions, "tools": tools}
+
+    def _ask(self, request: ResponseRequest) -> str:
+        verbatim = request.say is not None
+        response = given(
+            instructions=instructions_for(request, self._settings.instructions) or None,
+            conversation="none" if verbatim or request.private else None,
+            tool_choice="none" if verbatim or not request.allow_tools else None,
+            modalities=["text"] if request.text_only else None,
+        )
+        return self._tell("response.create", **given(response=response or None))
+
+    def _on_speech_stopped(self, frame: Json) -> None:
+        self._end_speech(self._user_item(frame), withdrawn=frame.get("reason") == "turn_invalid")
+
+    def _on_transcript_so_far(self, frame: Json) -> None:
+        self._transcribe(self._user_item(frame), text_of(frame, "text") + text_of(frame, "stash"), final=False)
+
+    def _usage(self, done: Json) -> Usage:
+        usage = done["response"].get("usage") or {}
+        return Usage(
+            count_of(usage, "input_tokens"),
+            count_of(usage, "output_tokens"),
+            count_of(usage.get("input_tokens_details") or {}, "audio_tokens"),
+            count_of(usage.get("output_tokens_details") or {}, "audio_tokens"),
+        )
+
+
+class QwenProvider(VendorProvider[QwenSettings]):
+    async def _connect(self, opening: Opening, key: str) -> QwenSession:
+        headers = {"Authorization": f"Bearer {key}"}
+        if self._config.workspace_id:
+            headers["X-DashScope-WorkSpace"] = self._config.workspace_id
+        session = QwenSession(opening, self._config)
+        await session.open(self._network, Target(self._config.url.update_query(model=opening.model), headers))
+        return session
+
+
+DESCRIPTOR = Descriptor(
+    type="qwen",
+    summary="Qwen-Audio Realtime on Alibaba's DashScope",
+    settings=QwenSettings,
+    create=QwenProvider,
+    turn_controls=TURN_CONTROLS,
+    features=FEATURES,
+    voices=("longanqian", "longanlingxin", "longanlingxi", "longanxiaoxin", "longanlufeng"),
+)

@@ -1,0 +1,290 @@
+"""Responses on a wire of items: one at a time, each requested, streamed, ended and settled.
+
+OpenAI, xAI and Qwen share this life cycle. Each has its own session shape, event names, transcripts and usage.
+"""
+
+import re
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable
+from typing import ClassVar, Literal
+
+import orjson
+
+from antiphon.core.context import Message
+from antiphon.errors import ProviderError
+from antiphon.ports.provider import (
+    AudioDelta,
+    Degraded,
+    Heard,
+    ResponseEnded,
+    ResponseRequest,
+    ResponseStarted,
+    SessionSettings,
+    TextDelta,
+    ToolCall,
+    Usage,
+)
+from antiphon.providers.wire.connection import MAX_WAITING, Opening, new_id, remember, text_of
+from antiphon.providers.wire.context_items import ContextItems, OutputItem, Response
+from antiphon.providers.wire.network import Json
+
+Handlers = dict[str, Callable[[Json], None]]
+Status = Literal["completed", "cancelled", "failed"]
+
+START_LIMIT_S = 10.0  # for a request to be acknowledged
+CANCEL_LIMIT_S = 3.0  # for a cancellation to be confirmed
+_OWN_REPLY_S = 2.0  # how long a vendor that ends turns itself is given to begin its reply
+_BUSY_RETRY_S, _BUSY_RETRIES = 0.5, 20
+_BUSY = re.compile(r"already.{0,12}active.response|response.{0,24}in progress|user is speaking", re.IGNORECASE)
+_HARMLESS = re.compile(r"cancel_not_active|no active response|already shorter|commit_empty", re.IGNORECASE)
+_BEST_EFFORT = ("truncate_", "delete_", "cancel_")
+
+
+class ItemSession(ContextItems):
+    cancels_by_id: ClassVar[bool] = False
+    cancels_on_speech: ClassVar[bool] = False  # by itself, so that a cancel of ours could only hit the next response
+
+    def __init__(self, opening: Opening) -> None:
+        super().__init__(opening)
+        self._responses: dict[str, Response] = {}
+        self._by_wire_id: dict[str, Response] = {}
+        self._waiting: deque[Response] = deque()
+        self._asked: Response | None = None
+        self._running: Response | None = None
+        self._own_reply_due = False
+        self._handlers: Handlers = {
+            "error": self._on_error,
+            "session.updated": lambda _: self._mark_ready(),
+            "input_audio_buffer.speech_started": self._on_speech_started,
+            "input_audio_buffer.speech_stopped": self._on_speech_stopped,
+            "input_audio_buffer.committed": self._on_committed,
+            "conversation.item.input_audio_transcription.completed": self._on_transcribed,
+            "conversation.item.input_audio_transcription.failed": self._on_transcribed,
+            "response.created": self._on_created,
+            "response.output_item.added": self._on_output_item,
+            "response.output_item.done": self._on_output_item,
+            "response.done": self._on_done,
+        }
+
+    @abstractmethod
+    def _agent_fields(self) -> Json:
+        """The session's instructions and tools."""
+
+    @abstractmethod
+    def _ask(self, request: ResponseRequest) -> str:
+        """Send the request, and return its event id."""
+
+    @abstractmethod
+    def _usage(self, done: Json) -> Usage: ...
+
+    def update(self, settings: SessionSettings) -> None:
+        self._settings = settings
+        self._tell("session.update", session=self._agent_fields())
+
+    def create_response(self, request: ResponseRequest) -> None:
+        response = Response(request.response_id, request)
+        remember(self._responses, response.id, response)
+        if self._end or len(self._waiting) >= MAX_WAITING:
+            self._finish(response, "failed", self._end or self._failures.error("has too many requests waiting"))
+        else:
+            self._waiting.append(response)
+            self._advance()
+
+    def cancel_response(self, response_id: str) -> None:
+        if (response := self._responses.get(response_id)) and not response.status:
+            response.cancelled = True
+            if response in self._waiting:
+                self._finish(response, "cancelled")
+            self._advance()
+
+    def settle_response(self, heard: Heard) -> None:
+        response = self._responses.get(heard.response_id)
+        if response is None or response.heard:
+            return
+        response.heard = heard
+        if response.status:
+            self._keep_only(heard, response)
+        if response.aside and not response.private:
+            self._add_text(Message("assistant", heard.text))
+
+    def _advance(self) -> None:
+        vendor_has_floor = self._user_speaking and self.info.turn_control == "provider"
+        if running := self._running:
+            if running.cancelled and not running.cancel_sent and not (vendor_has_floor and self.cancels_on_speech):
+                running.cancel_sent = True
+                self._tell("response.cancel", **({"response_id": running.wire_id} if self.cancels_by_id else {}))
+                self._after(running, CANCEL_LIMIT_S, lambda: self._finish(running, "cancelled"))
+        elif self._waiting and not (self._asked or vendor_has_floor or self._own_reply_due or "busy" in self._timers):
+            self._asked = asked = self._waiting.popleft()
+            assert asked.request
+            # Requests are matched to responses by order, so one that is ignored puts the whole connection in doubt.
+            stall = self._failures.error("did not begin a response", code="stalled")
+            self._after(asked, START_LIMIT_S, lambda: self._lose(stall))
+            asked.event_id = self._ask(asked.request)
+
+    def _floor_changed(self, *, turn_ended: bool) -> None:
+        self._own_reply_due = turn_ended and self.info.turn_control == "provider"
+        if self._own_reply_due:
+            self._after("own reply", _OWN_REPLY_S, lambda: self._floor_changed(turn_ended=False))
+        self._advance()
+
+    def _finish(self, response: Response, status: Status, error: ProviderError | None = None) -> None:
+        if response.status:
+            return
+        response.status = status
+        self._forget_timer(response)
+        if response in self._waiting:
+            self._waiting.remove(response)
+        if response is self._asked:
+            self._asked = None
+        if response is self._running:
+            self._running = None
+        if response.heard:
+            self._keep_only(response.heard, response)
+        self._emit(ResponseEnded(response.id, status, error))
+        self._advance()
+
+    def _fail_responses(self, error: ProviderError) -> None:
+        waiting, self._waiting = self._waiting, deque()
+        for response in filter(None, (self._running, self._asked, *waiting)):
+            self._finish(response, "failed", error)
+
+    def _receive(self, frame: Json) -> None:
+        if handler := self._handlers.get(text_of(frame, "type")):
+            handler(frame)
+
+    def _on_created(self, frame: Json) -> None:
+        if text_of(frame["response"], "id") not in self._by_wire_id:
+            self._begin(frame["response"])
+
+    def _begin(self, created: Json) -> Response:
+        asked, superseded = self._asked, self._running
+        tag = (created.get("metadata") or {}).get("request")
+        if asked and (tag == asked.id or not (tag or self._own_reply_due)):
+            response, self._asked = asked, None
+            self._forget_timer(asked)
+        else:
+            response = Response(new_id("resp"))
+            remember(self._responses, response.id, response)
+            self._own_reply_due = self._user_speaking = False
+        response.wire_id = text_of(created, "id")
+        remember(self._by_wire_id, response.wire_id, response)
+        self._running = response
+        if superseded:
+            self._finish(superseded, "cancelled")  # its end may never come
+        self._emit(ResponseStarted(response.id))
+        self._advance()
+        return response
+
+    def _response_of(self, frame: Json) -> Response | None:
+        """Output may overtake `response.created`, and some events name no response."""
+        if wire_id := text_of(frame, "response_id"):
+            return self._by_wire_id.get(wire_id) or self._begin({"id": wire_id})
+        return self._running
+
+    def _on_audio(self, frame: Json) -> None:
+        if (response := self._response_of(frame)) and not response.status:
+            pcm = response.audio.decode(frame["delta"])
+            if item_id := text_of(frame, "item_id"):
+                response.items.setdefault(item_id, OutputItem()).audio_bytes += len(pcm)
+            if pcm and not response.cancelled and not (response.request and response.request.text_only):
+                self._emit(AudioDelta(response.id, pcm, self.output_rate))
+
+    def _on_text(self, frame: Json) -> None:
+        if (response := self._response_of(frame)) and (text := text_of(frame, "delta")):
+            response.text_source = response.text_source or frame["type"]
+            if response.text_source == frame["type"] and not (response.status or response.cancelled):
+                response.text += text
+                self._emit(TextDelta(response.id, text))
+
+    def _on_text_done(self, frame: Json) -> None:
+        """The whole text stands in for deltas that never came."""
+        if (response := self._response_of(frame)) and not response.text:
+            self._on_text({**frame, "delta": frame.get("transcript") or frame.get("text")})
+
+    def _on_item_announced(self, frame: Json) -> None:
+        item = frame["item"]
+        if self._running and (output := self._running.items.get(text_of(item, "id"))):
+            output.announced = True
+
+    def _on_output_item(self, frame: Json) -> None:
+        if response := self._response_of(frame):
+            self._note_item(response, frame["item"], finished=frame["type"].endswith(".done"))
+
+    def _on_call_arguments(self, frame: Json) -> None:
+        """For vendors that report calls this way. It may fire for a call cut short, whose arguments do not parse."""
+        if response := self._response_of(frame) or next(reversed(self._by_wire_id.values()), None):
+            try:
+                orjson.loads(text_of(frame, "arguments"))
+            except orjson.JSONDecodeError:
+                return
+            self._report_call(response, frame)
+
+    def _note_item(self, response: Response, item: Json, *, finished: bool) -> None:
+        if item_id := text_of(item, "id"):
+            response.items.setdefault(item_id, OutputItem()).call_id = text_of(item, "call_id")
+        if finished and item.get("type") == "function_call" and item.get("status") == "completed":
+            self._report_call(response, item)
+
+    def _report_call(self, response: Response, call: Json) -> None:
+        call_id, name = text_of(call, "call_id"), text_of(call, "name")
+        if call_id and name and call_id not in self._calls and not response.cancelled:
+            announced = any(item.announced and item.call_id == call_id for item in response.items.values())
+            remember(self._calls, call_id, announced or not response.aside)
+            self._emit(ToolCall(response.id, call_id, name, text_of(call, "arguments") or "{}"))
+
+    def _on_done(self, frame: Json) -> None:
+        done = frame.get("response") or {}
+        response = self._response_of({"response_id": done.get("id") or frame.get("response_id")})
+        if response is None or response.status:
+            return
+        status = text_of(done, "status") or ("completed" if frame["type"] == "response.done" else "cancelled")
+        for item in done.get("output") or ():
+            self._note_item(response, {"status": status, **item}, finished=status == "completed")
+        if (usage := self._usage(frame)) != Usage():
+            self._emit(usage)
+        if status != "failed":
+            self._finish(response, "cancelled" if status == "cancelled" or response.cancelled else "completed")
+            return
+        error = self._failures.reported("failed to respond", _describe((done.get("status_details") or {}).get("error")))
+        if error.retryable:
+            self._finish(response, "failed", error)
+        else:
+            self._lose(error)
+
+    def _on_error(self, frame: Json) -> None:
+        report = frame.get("error") or {}
+        detail, event_id, asked = _describe(report), text_of(report, "event_id"), self._asked
+        server_fault = report.get("type") == "server_error" or "rate_limit" in detail
+        opening = not self._ready.done()
+        error = self._failures.reported(
+            "reported an error", detail, "invalid" if opening and not server_fault else "provider"
+        )
+        if opening or not error.retryable or error.code == "idle" or report.get("code") == "session_expired":
+            self._lose(error)
+        elif asked and _BUSY.search(detail) and not _HARMLESS.search(detail):
+            self._retry(asked, error)
+        elif asked and (event_id == asked.event_id or report.get("param") == "response.create"):
+            self._finish(asked, "failed", error)
+        elif not (_HARMLESS.search(detail) or event_id.startswith(_BEST_EFFORT)):
+            self._emit(Degraded(error))
+
+    def _retry(self, asked: Response, error: ProviderError) -> None:
+        """The request crossed a response or a turn that the vendor began at the same moment."""
+        asked.refusals += 1
+        if asked.cancelled:
+            self._finish(asked, "cancelled")
+        elif asked.refusals > _BUSY_RETRIES:
+            self._finish(asked, "failed", error)
+        else:
+            self._forget_timer(asked)
+            self._asked = None
+            self._waiting.appendleft(asked)
+            self._after("busy", _BUSY_RETRY_S, self._advance)
+
+
+def _describe(report: Json | None) -> str:
+    report = report or {}
+    labels = ", ".join(str(report[key]) for key in ("type", "code") if report.get(key))
+    return f"{text_of(report, 'message')} ({labels})" if labels else text_of(report, "message")

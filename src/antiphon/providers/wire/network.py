@@ -1,0 +1,160 @@
+"""How adapters reach a vendor. Stand-ins replace it, so that a call can run in memory and on virtual time."""
+
+import asyncio
+import ipaddress
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import aiohttp
+import orjson
+from yarl import URL
+
+Json = dict[str, Any]
+
+MAX_FRAME_BYTES = 4 << 20  # a minute of speech in one frame
+_MAX_BODY_BYTES = 1 << 20
+_HEARTBEAT_S = 10.0  # finds a connection that died without a word
+_CLOSE_S = 0.5
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Target:
+    """Any of the three may hold a credential, so it has no repr."""
+
+    url: URL
+    headers: Mapping[str, str] = field(default_factory=dict)
+    protocols: Sequence[str] = ()
+
+
+class Refused(Exception):
+    """The server answered an upgrade or a request with something other than success."""
+
+    def __init__(self, status: int, body: str = "", retry_after_s: float = 0.0) -> None:
+        super().__init__(status)
+        self.status, self.body, self.retry_after_s = status, body, retry_after_s
+
+
+class Closed(Exception):
+    """The connection is gone. Code 1006 means that there was no close frame."""
+
+    def __init__(self, code: int = 1006, reason: str = "") -> None:
+        super().__init__(code)
+        self.code, self.reason = code, reason
+
+
+class Socket(Protocol):
+    """`send` and `receive` raise `Closed`."""
+
+    async def send(self, frame: bytes) -> None: ...
+
+    async def receive(self) -> str | bytes: ...
+
+    async def close(self) -> None: ...
+
+
+class Network(Protocol):
+    """Both methods raise `Refused` or `Closed`."""
+
+    async def dial(self, target: Target) -> Socket: ...
+
+    async def post(self, target: Target, body: Json) -> bytes: ...
+
+
+def is_loopback(url: URL) -> bool:
+    try:
+        return url.host == "localhost" or ipaddress.ip_address(url.host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def is_private_channel(url: URL, secure: str, plain: str) -> bool:
+    """Whether a credential may be sent there."""
+    return bool(url.host) and not url.user and (url.scheme == secure or (url.scheme == plain and is_loopback(url)))
+
+
+class Internet:
+    async def dial(self, target: Target) -> Socket:
+        client = _client()
+        try:
+            socket = await client.ws_connect(
+                target.url,
+                headers=target.headers,
+                protocols=target.protocols,
+                heartbeat=_HEARTBEAT_S,
+                max_msg_size=MAX_FRAME_BYTES,
+                timeout=aiohttp.ClientWSTimeout(ws_close=_CLOSE_S),
+            )
+        except BaseException as error:
+            await client.close()
+            if isinstance(error, aiohttp.ClientError | OSError):
+                raise _unreachable(error) from None
+            raise
+        return _WebSocket(client, socket)
+
+    async def post(self, target: Target, body: Json) -> bytes:
+        headers = {**target.headers, "Content-Type": "application/json"}
+        try:
+            async with _client() as client, client.post(target.url, headers=headers, data=orjson.dumps(body)) as reply:
+                return await _read_body(reply)
+        except (aiohttp.ClientError, OSError) as error:
+            raise _unreachable(error) from None
+
+
+class _WebSocket:
+    def __init__(self, client: aiohttp.ClientSession, socket: aiohttp.ClientWebSocketResponse) -> None:
+        self._client, self._socket = client, socket
+
+    async def send(self, frame: bytes) -> None:
+        try:
+            await self._socket.send_frame(frame, aiohttp.WSMsgType.TEXT)
+        except (aiohttp.ClientError, OSError):
+            raise Closed from None
+
+    async def receive(self) -> str | bytes:
+        message = await self._socket.receive()
+        if isinstance(message.data, str | bytes):
+            return message.data
+        if message.type is aiohttp.WSMsgType.CLOSE:
+            raise Closed(message.data, message.extra or "")
+        if isinstance(message.data, aiohttp.WebSocketError):
+            raise Closed(reason="it sent a broken or oversized frame")
+        raise Closed
+
+    async def close(self) -> None:
+        try:
+            async with asyncio.timeout(_CLOSE_S):
+                await self._socket.close()
+        except TimeoutError:
+            pass  # the peer has stopped reading; closing the client drops the connection
+        finally:
+            await self._client.close()
+
+
+def _client() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(middlewares=(_accept_only_success,), cookie_jar=aiohttp.DummyCookieJar())
+
+
+async def _accept_only_success(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Redirects are refused with the rest, as following one would hand the credential to another host."""
+    reply = await send(request)
+    if reply.status < 300:
+        return reply
+    async with reply:
+        wait = reply.headers.get("Retry-After", "")
+        body = (await _read_body(reply)).decode(errors="replace")
+        raise Refused(reply.status, body, float(wait) if wait.isdecimal() else 0.0)
+
+
+async def _read_body(reply: aiohttp.ClientResponse) -> bytes:
+    try:
+        return await reply.content.readexactly(_MAX_BODY_BYTES)
+    except asyncio.IncompleteReadError as whole:
+        return whole.partial
+
+
+def _unreachable(error: BaseException) -> Closed:
+    # The library's own message may quote the URL, and with it a token.
+    return Closed(reason=type(error).__name__)

@@ -1,0 +1,99 @@
+"""The settings and the provider object that every vendor has."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Generic, TypeVar
+
+from pydantic import AfterValidator, Field, SecretStr, StringConstraints, field_validator
+from yarl import URL
+
+from antiphon.errors import ProviderError
+from antiphon.ports.provider import Emit, ProviderSession, Route, SessionSettings, ToolSpec, TurnControl
+from antiphon.providers.descriptor import ProviderSettings
+from antiphon.providers.wire.connection import Opening
+from antiphon.providers.wire.failures import Failures
+from antiphon.providers.wire.network import Internet, Network, is_private_channel
+
+
+def secure_url(secure: str, plain: str) -> AfterValidator:
+    def check(url: str) -> str:
+        if not is_private_channel(URL(url), secure, plain):
+            raise ValueError(f"must be a {secure}:// address with no user name ({plain}:// only to this machine)")
+        return url
+
+    return AfterValidator(check)
+
+
+Endpoint = Annotated[str, secure_url("wss", "ws")]
+Label = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9-]*$")]  # safe as part of a host name
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class VendorSettings(ProviderSettings):
+    key_variables: ClassVar[Sequence[str]]
+
+    api_key: SecretStr = Field(SecretStr(""), description="Defaults to the vendor's usual environment variable")
+    model: Name
+    fast_model: Name | None = Field(None, description="For calls on the fast route")
+    deep_model: Name | None = Field(None, description="For calls on the deep route")
+    voice: Name | None = None
+
+    @field_validator("api_key")
+    @classmethod
+    def _trim(cls, key: SecretStr) -> SecretStr:
+        return SecretStr(key.get_secret_value().strip())
+
+    def model_for(self, route: Route) -> str:
+        return {"fast": self.fast_model, "deep": self.deep_model}.get(route) or self.model
+
+
+Settings = TypeVar("Settings", bound=VendorSettings)
+
+
+class VendorProvider(ABC, Generic[Settings]):
+    """Holds no connection of its own, so there is nothing to warm or to close."""
+
+    def __init__(self, name: str, settings: Settings, network: Network | None = None) -> None:
+        self.name = name
+        self._config = settings
+        self._network = network or Internet()
+
+    @abstractmethod
+    async def _connect(self, opening: Opening, key: str) -> ProviderSession: ...
+
+    async def warm(self, settings: SessionSettings) -> None:
+        """A missing key is found at start-up, not by the first caller."""
+        self._key()
+
+    async def open(self, settings: SessionSettings, emit: Emit) -> ProviderSession:
+        key = self._key()
+        model = self._config.model_for(settings.route)
+        return await self._connect(Opening(self.name, model, settings, emit, Failures(self.name, [key])), key)
+
+    async def close(self) -> None:
+        return
+
+    def _key(self) -> str:
+        variables = self._config.key_variables
+        keys = (self._config.api_key.get_secret_value(), *(os.environ.get(name, "").strip() for name in variables))
+        key = next(filter(None, keys), "")
+        if key and key.isascii() and key.isprintable():
+            return key
+        problem = "a key with characters that no key has" if key else "no key"
+        message = f"Provider {self.name!r} has {problem}. Set its api_key, or {variables[0]} in the environment."
+        raise ProviderError(message, retryable=False, code="auth")
+
+
+def choose_turn_control(settings: SessionSettings, offered: Sequence[TurnControl]) -> TurnControl:
+    """The one asked for if the wire has it, or else the default. The session's info tells which."""
+    return settings.turn_control if settings.turn_control and settings.turn_control in offered else offered[0]
+
+
+def given(**fields: object) -> dict[str, object]:
+    """The fields that are set, so that the vendor's defaults apply to the rest."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def declare(tool: ToolSpec) -> dict[str, object]:
+    return {"name": tool.name, "description": tool.description, "parameters": dict(tool.parameters)}

@@ -1,0 +1,190 @@
+"""xAI's Grok voice agent. Its event names follow OpenAI's; its session, transcripts, usage and errors do not."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
+from yarl import URL
+
+from antiphon.core.context import Message, ToolExchange
+from antiphon.ports.provider import Features, ResponseRequest, SessionInfo, TurnControl, Usage
+from antiphon.providers.descriptor import Descriptor
+from antiphon.providers.wire.connection import Opening, count_of, new_id, remember, text_of
+from antiphon.providers.wire.item_session import ItemSession
+from antiphon.providers.wire.network import Json, Target
+from antiphon.providers.wire.user_items import UserItem
+from antiphon.providers.wire.vendor import (
+    Endpoint,
+    Name,
+    VendorProvider,
+    VendorSettings,
+    choose_turn_control,
+    declare,
+    given,
+)
+from antiphon.providers.wire.wording import instructions_for, tool_note
+
+TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
+FEATURES = Features(truncate=True, delete_item=True, verbatim=True, speech_boundaries=True)
+_RATES = (8_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
+# No event marks a transcript as the last, so it is final once it has stood this long after the speech.
+_COMPLETED_STANDS_S, _IN_PROGRESS_STANDS_S = 0.3, 2.0
+
+
+class XaiSettings(VendorSettings):
+    key_variables = ("XAI_API_KEY",)
+
+    model: Name = "grok-voice-latest"
+    endpoint: Endpoint = "wss://api.x.ai/v1/realtime"
+    reasoning_effort: Literal["none", "high"] | None = Field(None, description="none gives the first word sooner")
+    turn_detection: Literal["server_vad"] = "server_vad"
+    turn_detection_threshold: float | None = Field(None, ge=0.1, le=0.9)
+    turn_detection_silence_ms: int | None = Field(None, ge=0, le=10_000)
+
+
+class XaiSession(ItemSession):
+    lifetime_s = 7_200.0
+
+    def __init__(self, opening: Opening, config: XaiSettings) -> None:
+        super().__init__(opening)
+        self._config = config
+        settings = opening.settings
+        control = choose_turn_control(settings, TURN_CONTROLS)
+        input_rate, self.output_rate = (
+            rate if rate in _RATES else 24_000 for rate in (settings.input_rate, settings.output_rate)
+        )
+        features = replace(FEATURES, speech_boundaries=control != "core")
+        self.info = SessionInfo(opening.provider, opening.model, input_rate, control, features)
+        self._billed_s = 0.0
+        self._completed: dict[str, UserItem] = {}  # items whose latest text the vendor called complete
+        self._resumed: dict[str, UserItem] = {}  # by the id of the item that goes on from each
+        self._offer_commits()
+        self._handlers |= {
+            "conversation.item.added": self._on_item_announced,
+            "conversation.item.input_audio_transcription.updated": self._on_transcribed,
+            "response.function_call_arguments.done": self._on_call_arguments,
+            "response.cancelled": self._on_done,
+        }
+        for prefix in ("response.output_", "response."):
+            self._handlers |= {
+                f"{prefix}audio.delta": self._on_audio,
+                f"{prefix}audio_transcript.delta": self._on_text,
+                f"{prefix}audio_transcript.done": self._on_text_done,
+                f"{prefix}text.delta": self._on_text,
+            }
+
+    def discard_turn(self, item_id: str) -> None:
+        # A resumed item holds earlier words too, which must stay.
+        if item_id not in self._resumed:
+            super().discard_turn(item_id)
+
+    def _greet(self) -> None:
+        config, settings = self._config, self._settings
+        keyterms = [term for term in settings.vocabulary if len(term) <= 50][:100]
+        transcription = given(model="grok-transcribe", language_hint=settings.language, keyterms=keyterms or None)
+        detection = given(
+            type="server_vad",
+            threshold=config.turn_detection_threshold,
+            silence_duration_ms=config.turn_detection_silence_ms,
+        )
+        session = {
+            **self._agent_fields(),
+            "turn_detection": None if self.info.turn_control == "core" else detection,
+            "audio": {
+                "input": {
+                    "format": {"type": "audio/pcm", "rate": self.info.input_rate},
+                    "transcription": transcription,
+                },
+                "output": {"format": {"type": "audio/pcm", "rate": self.output_rate}},
+            },
+            **given(
+                voice=config.voice,
+                replace=dict(settings.pronunciations) or None,
+                reasoning={"effort": config.reasoning_effort} if config.reasoning_effort else None,
+            ),
+        }
+        self._tell("session.update", session=session)
+
+    def _agent_fields(self) -> Json:
+        tools = [{"type": "function", **declare(tool)} for tool in self._settings.tools]
+        return {"instructions": self._settings.instructions, "tools": tools}
+
+    def _ask(self, request: ResponseRequest) -> str:
+        if request.say is not None:
+            content = [{"type": "output_text", "text": request.say}]
+            item = {"type": "force_message", "role": "assistant", "interruptible": True, "content": content}
+            return self._tell("conversation.item.create", item=item)
+        instructions = instructions_for(request, self._settings.instructions)
+        return self._tell("response.create", **({"response": {"instructions": instructions}} if instructions else {}))
+
+    def _add_exchange(self, exchange: ToolExchange) -> None:
+        """The vendor is not known to accept a call that it did not make."""
+        remember(self._results, exchange.call_id, exchange.output)
+        self._add_text(Message("user", tool_note(exchange)))
+
+    def _on_speech_started(self, frame: Json) -> None:
+        self._finalise_completed()
+        earlier = self._user_item(frame)
+        if earlier.stopped and self.info.turn_control != "core":
+            # Speech that resumes after a pause can reuse its id. The runtime is told of a second item.
+            self._transcribe(earlier, earlier.text, final=True)
+            item = self._heard[earlier.wire_id] = UserItem(new_id("item"), earlier.wire_id)
+            before = self._resumed.get(earlier.id)
+            remember(self._resumed, item.id, replace(earlier, text=f"{before.text if before else ''} {earlier.text}"))
+        super()._on_speech_started(frame)
+
+    def _on_transcribed(self, frame: Json) -> None:
+        item, text = self._user_item(frame), text_of(frame, "transcript")
+        if earlier := self._resumed.get(item.id):
+            text = text.strip().removeprefix(earlier.text.strip()).lstrip(" ,.")
+        self._completed.pop(item.id, None)
+        if frame["type"].endswith(".completed") and frame.get("status") != "in_progress" and item.stopped:
+            remember(self._completed, item.id, item)
+        self._transcribe(item, text, final=False)
+        self._await_last_words(item)
+
+    def _stop_item(self, item: UserItem) -> None:
+        super()._stop_item(item)
+        if item.text:
+            self._await_last_words(item)
+
+    def _await_last_words(self, item: UserItem) -> None:
+        if item.stopped and not item.final:
+            stands_s = _COMPLETED_STANDS_S if item.id in self._completed else _IN_PROGRESS_STANDS_S
+            self._after(item.id, stands_s, lambda: self._transcribe(item, item.text, final=True))
+
+    def _finalise_completed(self) -> None:
+        while self._completed:
+            item = self._completed.pop(next(iter(self._completed)))
+            self._transcribe(item, item.text, final=True)
+
+    def _on_output_item(self, frame: Json) -> None:
+        self._finalise_completed()
+        super()._on_output_item(frame)
+
+    def _usage(self, done: Json) -> Usage:
+        usage = done.get("usage") or (done.get("response") or {}).get("usage") or {}
+        # Tokens are counted per response, but seconds are a running total.
+        before_s, self._billed_s = self._billed_s, max(self._billed_s, float(usage.get("billable_audio_seconds") or 0))
+        tokens = count_of(usage, "input_tokens"), count_of(usage, "output_tokens")
+        return Usage(*tokens, audio_seconds=self._billed_s - before_s)
+
+
+class XaiProvider(VendorProvider[XaiSettings]):
+    async def _connect(self, opening: Opening, key: str) -> XaiSession:
+        url = URL(self._config.endpoint).update_query(model=opening.model)
+        session = XaiSession(opening, self._config)
+        await session.open(self._network, Target(url, {"Authorization": f"Bearer {key}"}))
+        return session
+
+
+DESCRIPTOR = Descriptor(
+    type="xai",
+    summary="xAI's Grok voice agent",
+    settings=XaiSettings,
+    create=XaiProvider,
+    turn_controls=TURN_CONTROLS,
+    features=FEATURES,
+    voices=("eve", "ara", "leo", "rex", "sal"),
+)
