@@ -1,0 +1,1 @@
+"""Trains the end-of-turn model. See docs/end-of-turn.md."""
