@@ -27,7 +27,6 @@ class Grant:
 
     call: Call
     preset: Mapping[str, Any] = field(default_factory=dict)
-    trusted: bool = False  # the key's holder wrote the preset, so its instructions count even where they are locked
 
     def to_json(self) -> dict[str, Any]:
         call = {name: getattr(self.call, name) for name in ("principal", "verified", "profile", "caller_id")}
@@ -39,7 +38,7 @@ class Grant:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(Call(**stored["call"]), stored["preset"], stored["trusted"])
+        return cls(Call(**stored["call"]), stored["preset"])
 
     def on(self, channel: str) -> Self:
         return replace(self, call=replace(self.call, channel=channel))
@@ -95,13 +94,13 @@ class Access:
         if self.has_key(connection) or not credential.startswith(SECRET_PREFIX):
             return Grant(await self.user(connection)).on(channel)
         self.check_origin(connection)
-        stored = await self._host.store.tokens.read(_SECRET_KIND, credential.removeprefix(SECRET_PREFIX))
+        stored = await self._host.store.tokens.redeem(_SECRET_KIND, credential)
         if stored is None:
             raise RefusedError(401, "invalid_api_key", "The client secret is wrong or has expired. Ask for a new one.")
         return Grant.from_json(stored).on(channel)
 
     async def mint(self, grant: Grant, seconds: int) -> str:
-        return SECRET_PREFIX + await self._host.store.tokens.issue(_SECRET_KIND, grant.to_json(), seconds)
+        return await self._host.store.tokens.issue(_SECRET_KIND, grant.to_json(), ttl_s=seconds, prefix=SECRET_PREFIX)
 
     def check_origin(self, connection: HTTPConnection) -> None:
         """Only browsers name an origin, and they attach cookies whichever page asks."""

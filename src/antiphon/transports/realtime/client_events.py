@@ -125,6 +125,14 @@ class Press(Model): ...
 class Release(Model): ...
 
 
+class Place(Model):
+    """How far a client had got when it dropped."""
+
+    after: int = Field(default=0, ge=0, le=2**53)  # the sequence number of the last event received
+    item_id: Name | None = None
+    audio_ms: Milliseconds = 0
+
+
 _EVENTS: dict[str, type[Model]] = {
     "session.update": UpdateSession,
     "input_audio_buffer.commit": Commit,

@@ -12,6 +12,8 @@ from antiphon.ports.provider import ToolSpec
 from antiphon.transports.realtime.responses import Responses
 
 TIMEOUT_S = 120  # a client may ask its own user first
+_CHECK_S = 0.25
+_NO_ANSWER = "The client gave no result, so it is not known whether this was done. Do not guess."
 
 
 class ClientTools:
@@ -26,22 +28,25 @@ class ClientTools:
             output = self._waiting[ctx.call_id] = asyncio.get_running_loop().create_future()
             self._responses.add_call(ctx.call_id, spec.name, orjson.dumps(arguments, default=dict).decode())
             try:
-                return await output
+                # The end of a session waits for its writes, and no answer can come after it.
+                for _ in range(int(TIMEOUT_S / _CHECK_S)):
+                    if output.done() or ctx.session.ended:
+                        break
+                    await asyncio.wait([output], timeout=_CHECK_S)
+                if output.done():
+                    return output.result()
             finally:
                 self._waiting.pop(ctx.call_id, None)
+            if ctx.session.profile.enforcement == "strict":
+                raise ConnectionError("The client did not answer.")  # so a person settles it
+            return _NO_ANSWER
 
-        return Tool(spec, run, confirm=False, timeout_s=TIMEOUT_S)
+        return Tool(spec, run, confirm=False, timeout=2 * TIMEOUT_S)
 
     def answer(self, call_id: str, output: str) -> bool:
         """Return whether a call was waiting for it."""
         waiting = self._waiting.pop(call_id, None)
-        if waiting is None or waiting.done():
+        if waiting is None:
             return False
         waiting.set_result(output)
         return True
-
-    def abandon(self) -> None:
-        """Nobody knows whether the client ran them."""
-        for waiting in self._waiting.values():
-            if not waiting.done():
-                waiting.set_exception(ConnectionError("The client left before it answered."))

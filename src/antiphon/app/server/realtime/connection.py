@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
-from typing import Literal
+from typing import Any, Literal
 
 from antiphon.app.host import Host
 from antiphon.app.server.access import Grant
@@ -10,6 +10,7 @@ from antiphon.app.server.realtime.client_tools import ClientTools
 from antiphon.app.server.realtime.editing import Editing
 from antiphon.app.server.realtime.replies import Replies
 from antiphon.app.server.realtime.user_turns import UserTurns
+from antiphon.app.server.state import SHUTDOWN
 from antiphon.errors import AntiphonError, ConfigError
 from antiphon.ports.transport import Transport
 from antiphon.runtime.events import Event
@@ -58,8 +59,7 @@ class RealtimeConnection:
             self._turns = UserTurns(session, self.wire, self._items, None if self._media else self._audio)
             self._replies = Replies(session, self._responses, self._items, self._turns)
             self._editing = Editing(session, self.wire, self._items, self._turns, self._replies, self._tools)
-            preset = Configuration.model_validate(grant.preset)
-            await self._configure(preset if grant.trusted else self._permitted(preset))
+            await self._configure(Configuration.model_validate(grant.preset))
             self._describe("session.created")
             session.subscribe(self._observe)
             await session.start()
@@ -73,7 +73,7 @@ class RealtimeConnection:
         """Act on one event. Await each before giving the next: waiting here is what slows a hasty client."""
         if self.session.ended:
             return
-        fields = {}
+        fields: dict[str, Any] = {}
         try:
             fields = client.decode(text)
             event = client.parse(fields, len(text))
@@ -82,7 +82,8 @@ class RealtimeConnection:
             else:
                 self._charge(_WORK_COST if isinstance(event, client.UpdateSession | client.CreateResponse) else 1)
                 await self._handle(event)
-        except ProtocolError as error:
+        except AntiphonError as fault:
+            error = fault if isinstance(fault, ProtocolError) else ProtocolError("invalid_value", str(fault))
             self.wire.send_error(error.code, str(error), param=error.param, event_id=client.event_id_of(fields))
             if error.fatal or not self._event_allowance.take(_WORK_COST):
                 self._close(POLICY_VIOLATION)
@@ -94,8 +95,10 @@ class RealtimeConnection:
         self._turns.release()
         self.session.detach()
 
-    async def attach(self, link: Link, after: int) -> None:
-        complete = self.wire.resume(link, after)
+    async def attach(self, link: Link, place: client.Place) -> None:
+        if place.item_id and "playback" in self.extensions:
+            self.session.played(place.item_id, place.audio_ms)  # what it heard after its last word reached us
+        complete = self.wire.resume(link, place.after)
         self.wire.send_once("antiphon.resumed", complete=complete)
         await self.session.attach(self._audio)
 
@@ -156,23 +159,19 @@ class RealtimeConnection:
 
     async def _update(self, changes: Configuration) -> None:
         """Most clients send instructions unasked, so locked ones do not cost them their formats and tools."""
-        before = self._configuration.instructions
-        await self._configure(self._permitted(self._configuration.updated(changes)))
+        await self._configure(self._configuration.updated(changes))
         self._describe("session.updated")
-        self._check_unlocked(instructs=bool(changes.instructions) and changes.instructions != before)
-
-    def _permitted(self, wanted: Configuration) -> Configuration:
-        if self.session.profile.lock_instructions:
-            return wanted.model_copy(update={"instructions": self._configuration.instructions})
-        return wanted
+        self._check_unlocked(instructs=bool(changes.instructions))
 
     async def _configure(self, wanted: Configuration) -> None:
         old = self._configuration
+        if self.session.profile.lock_instructions:
+            wanted = wanted.model_copy(update={"instructions": None})
         instructions = wanted.instructions or ""
         if (instructions, wanted.offered_tools) != (old.instructions or "", old.offered_tools):
             tools = [self._tools.tool(spec) for spec in wanted.offered_tools]
             try:
-                await self.session.update(instructions=instructions, tools=tools)
+                await self.session.extend(instructions=instructions, tools=tools)
             except ConfigError as error:
                 raise ProtocolError("invalid_value", str(error), "session.tools") from None
         self._configuration = wanted
@@ -202,8 +201,7 @@ class RealtimeConnection:
             case "error":
                 self.wire.send_error(event.payload["code"], event.payload["message"], ours=True)
             case "session.ended":
-                self._tools.abandon()
-                self._close(RESTARTING if event.payload["reason"] == "shutdown" else NORMAL)
+                self._close(RESTARTING if event.payload["reason"] == SHUTDOWN else NORMAL)
 
     def _report_playout(self, event: Event) -> None:
         """Audio on a media track is played out by the server, so the client is told when."""

@@ -4,7 +4,7 @@ from antiphon.app.server.realtime.client_tools import ClientTools
 from antiphon.app.server.realtime.replies import Replies
 from antiphon.app.server.realtime.user_turns import UserTurns
 from antiphon.core.context import Message
-from antiphon.runtime.session import Session
+from antiphon.runtime.session import MAX_TEXT_CHARS, Session
 from antiphon.transports.realtime.client_events import CallItem, MessageItem, OutputItem
 from antiphon.transports.realtime.items import Item, Items, new_item
 from antiphon.transports.realtime.wire import ProtocolError, Wire, new_id
@@ -56,8 +56,8 @@ class Editing:
         self._wire.send("conversation.item.truncated", item_id=item_id, content_index=0, audio_end_ms=audio_ms)
 
     def _add_message(self, item_id: str, item: MessageItem) -> None:
-        if not item.text.strip():
-            raise ProtocolError("invalid_value", "The message has no text.", "item.content")
+        if not item.text.strip() or len(item.text) > MAX_TEXT_CHARS:
+            raise ProtocolError("invalid_value", f"A message needs 1 to {MAX_TEXT_CHARS} characters.", "item.content")
         if item.role == "user":
             self._turns.type(item_id, item.text)
         else:
@@ -72,7 +72,7 @@ class Editing:
             raise ProtocolError("invalid_tool_call_id", "The conversation has no call with that id.", "item.call_id")
         # Restored history, or a result that came too late. It gets no more authority than the user's own words.
         note = f"[The client ran {call['name']}({call['arguments']}), which returned: {item.output}]"
-        self._items.entry_ids[item_id] = self._session.add_message(Message("user", note))
+        self._items.entry_ids[item_id] = self._session.add_message(Message("user", note[:MAX_TEXT_CHARS]))
 
 
 def _is_speech(item: Item) -> bool:

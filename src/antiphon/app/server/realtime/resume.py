@@ -3,8 +3,7 @@
 import asyncio
 import contextlib
 import time
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import replace
 
 from antiphon.app.concurrency import first_of
 from antiphon.app.server.access import Grant
@@ -12,39 +11,34 @@ from antiphon.app.server.realtime.connection import NORMAL, RealtimeConnection
 from antiphon.app.server.state import SHUTDOWN, Server
 from antiphon.app.server.web import RefusedError
 from antiphon.errors import StoreError
+from antiphon.transports.realtime.client_events import Place
 from antiphon.transports.realtime.wire import Link
 
 TOKEN_PREFIX = "rt_"
 MOVED = "moved"
 _KIND = "resume"
+_AWAY_CHECK_S = 0.25
 _RENEW_S = 10  # a token outlives a dead worker by at most this and the resume window
 
 
-@dataclass(frozen=True, slots=True)
-class Ticket:
-    """A resume token that has been checked, and not yet spent."""
+def session_id_of(token: str) -> str:
+    """It is readable so that a worker can look for the session, and for room, before it spends the token."""
+    return token.removeprefix(TOKEN_PREFIX).partition(".")[0]
 
-    token: str
-    session_id: str
-    grant: Grant
 
-    @classmethod
-    async def check(cls, server: Server, credential: str) -> Self:
-        token = credential.removeprefix(TOKEN_PREFIX)
-        stored = await server.host.store.tokens.read(_KIND, token)
-        if stored is None:
-            raise _expired()
-        return cls(token, stored["session_id"], Grant.from_json(stored).on("websocket"))
+async def spend(server: Server, token: str) -> Grant:
+    claims = await server.host.store.tokens.redeem(_KIND, token)
+    if claims is None:
+        raise _expired()
+    return Grant.from_json(claims).on("websocket")
 
-    async def spend(self, server: Server) -> None:
-        if await server.host.store.tokens.redeem(_KIND, self.token) is None:
-            raise _expired()
 
-    async def spend_on_stored_session(self, server: Server) -> None:
-        stored = await server.host.store.load(self.session_id, self.grant.call.principal)
-        if stored is None or stored.end_reason not in (None, SHUTDOWN, MOVED):
-            raise _expired()
-        await self.spend(server)
+async def spend_on_stored_session(server: Server, token: str) -> Grant:
+    grant = await spend(server, token)
+    stored = await server.host.store.load(session_id_of(token), grant.call.principal)
+    if stored is None or stored.end_reason not in (None, SHUTDOWN, MOVED):
+        raise _expired()
+    return grant
 
 
 class Resumable:
@@ -68,7 +62,7 @@ class Resumable:
         result = await session.wait_ended()
         if self._token and result.reason != SHUTDOWN:
             with contextlib.suppress(StoreError):  # the stored session's end refuses it too
-                await self._tokens.redeem(_KIND, self._token)
+                await self._tokens.revoke(self._token)
 
     def drop(self, link: Link) -> None:
         if self.connection.wire.link is link:
@@ -76,9 +70,9 @@ class Resumable:
             self._away_since = time.monotonic()
             self._away.set()
 
-    async def take_over(self, ticket: Ticket, link: Link, after: int) -> None:
+    async def take_over(self, token: str, link: Link, place: Place) -> None:
         async with self._changing_hands:
-            await ticket.spend(self._server)
+            await spend(self._server, token)
             self._token = None
             if self.connection.session.ended:
                 raise _expired()
@@ -86,7 +80,7 @@ class Resumable:
                 self.drop(old)
                 old.close(NORMAL)
             self._away.clear()
-            await self.connection.attach(link, after)
+            await self.connection.attach(link, place)
             await self._renew()
 
     async def _watch(self) -> None:
@@ -98,25 +92,28 @@ class Resumable:
                 if self._away.is_set() and time.monotonic() - self._away_since >= window_s:
                     return await session.end("disconnected")
             # While the client is away it may turn up on another worker, and two sessions must not go on.
-            await (
-                asyncio.sleep(min(0.5, window_s))
-                if self._away.is_set()
-                else first_of(self._away.wait(), asyncio.sleep(_RENEW_S))
-            )
+            if self._away.is_set():
+                await asyncio.sleep(min(_AWAY_CHECK_S, window_s))
+            else:
+                await first_of(self._away.wait(), asyncio.sleep(_RENEW_S))
 
     async def _renew(self) -> bool:
         """False once the token has been spent elsewhere. A store that is down does not end the call."""
-        wire = self.connection.wire
+        wire, session = self.connection.wire, self.connection.session
         with contextlib.suppress(StoreError):
-            if self._token and await self._tokens.extend(_KIND, self._token, self._life_s):
+            if self._token and wire.link and session.call != self._grant.call:  # the caller has been verified since
+                await self._tokens.revoke(self._token)
+            if self._token and await self._tokens.extend(_KIND, self._token, ttl_s=self._life_s):
                 return True
             if self._token and self._away.is_set():
                 return False
             if wire.link:
-                stored = self._grant.to_json() | {"session_id": self.connection.session.id}
-                self._token = await self._tokens.issue(_KIND, stored, self._life_s)
-                window_s = self._server.settings.resume_s
-                wire.send_once("antiphon.resume_token", token=TOKEN_PREFIX + self._token, window_s=window_s)
+                self._grant, prefix = replace(self._grant, call=session.call), f"{TOKEN_PREFIX}{session.id}."
+                claims = self._grant.to_json()
+                self._token = await self._tokens.issue(
+                    _KIND, claims, ttl_s=self._life_s, single_use=True, prefix=prefix
+                )
+                wire.send_once("antiphon.resume_token", token=self._token, window_s=self._server.settings.resume_s)
         return True
 
 

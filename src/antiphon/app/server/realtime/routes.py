@@ -3,7 +3,7 @@
 import time
 from typing import Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
@@ -12,12 +12,13 @@ from starlette.websockets import WebSocket
 from antiphon.app.server.access import Grant, call_for, credential_of
 from antiphon.app.server.admission import Seat
 from antiphon.app.server.realtime.connection import Extension, RealtimeConnection
-from antiphon.app.server.realtime.resume import TOKEN_PREFIX, Resumable, Ticket
+from antiphon.app.server.realtime.resume import TOKEN_PREFIX, Resumable, session_id_of, spend_on_stored_session
 from antiphon.app.server.sockets import SocketLink
 from antiphon.app.server.state import Server
 from antiphon.app.server.web import RefusedError, json_response, read_json
+from antiphon.transports.realtime.client_events import Place
 from antiphon.transports.realtime.configuration import Configuration, Model, Name
-from antiphon.transports.realtime.wire import new_id
+from antiphon.transports.realtime.wire import ProtocolError, new_id
 
 
 class Expiry(Model):
@@ -58,7 +59,7 @@ class Gateway:
         wanted = await read_json(request, SecretRequest)
         preset = wanted.session.model_dump(exclude_unset=True)
         if access.has_key(request):
-            grant = Grant(call_for(wanted.principal, wanted.profile), preset, trusted=True)
+            grant = Grant(call_for(wanted.principal, wanted.profile), preset)
         elif wanted.principal or wanted.profile:
             raise RefusedError(403, "forbidden", "Only the server's key may choose a principal or a profile.")
         else:
@@ -71,33 +72,33 @@ class Gateway:
     async def connect(self, socket: WebSocket) -> None:
         server, credential = self._server, credential_of(socket)
         if not credential.startswith(TOKEN_PREFIX) or server.access.has_key(socket):
-            grant = await server.access.caller(socket, "websocket")
-            return await self._begin(socket, grant)
+            return await self._begin(socket, await server.access.caller(socket, "websocket"), extensions_of(socket))
         server.access.check_origin(socket)
-        ticket = await Ticket.check(server, credential)
-        if live := self._resumable.get(ticket.session_id):
-            return await self._take_over(socket, live, ticket)
-        return await self._begin(socket, ticket.grant, ticket)
+        session_id, extensions = session_id_of(credential), extensions_of(socket)
+        if live := self._resumable.get(session_id):
+            return await self._take_over(socket, live, credential)
+        server.admission.check()
+        return await self._begin(socket, await spend_on_stored_session(server, credential), extensions, session_id)
 
-    async def _begin(self, socket: WebSocket, grant: Grant, ticket: Ticket | None = None) -> None:
+    async def _begin(
+        self, socket: WebSocket, grant: Grant, extensions: list[Extension], session_id: str | None = None
+    ) -> None:
         server, link = self._server, SocketLink(socket)
-        connection = RealtimeConnection(link, extensions_of(socket))
+        connection = RealtimeConnection(link, extensions)
         seat = server.admission.admit(grant.call)
         opened = False
         resumable = Resumable(server, connection, grant) if "resume" in connection.extensions else None
 
         async def start() -> None:
             nonlocal opened
-            opened = await connection.open(server.host, grant, session_id=ticket.session_id if ticket else None)
-            if opened and ticket:
+            opened = await connection.open(server.host, grant, session_id=session_id)
+            if opened and session_id:
                 connection.wire.send_once("antiphon.resumed", complete=False)
             if opened and resumable:
                 self._resumable[connection.session.id] = resumable
                 server.spawn(self._keep(resumable, seat))
 
         try:
-            if ticket:
-                await ticket.spend_on_stored_session(server)
             await _accept(socket)
             await link.run(connection.receive, start())
         finally:
@@ -108,12 +109,13 @@ class Gateway:
                     if opened:
                         await connection.session.end("hang_up")
 
-    async def _take_over(self, socket: WebSocket, resumable: Resumable, ticket: Ticket) -> None:
-        link, after = SocketLink(socket), socket.query_params.get("after", "0")
-        if not (after.isdecimal() and len(after) < 16):
-            raise RefusedError(400, "invalid_value", "`after` must be the sequence number of the last event received.")
+    async def _take_over(self, socket: WebSocket, resumable: Resumable, token: str) -> None:
         try:
-            await resumable.take_over(ticket, link, int(after))
+            link, place = SocketLink(socket), Place.model_validate(dict(socket.query_params))
+        except ValidationError as error:
+            raise ProtocolError.describing(error) from None
+        try:
+            await resumable.take_over(token, link, place)
             await _accept(socket)
             await link.run(resumable.connection.receive)
         finally:

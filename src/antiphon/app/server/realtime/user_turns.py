@@ -15,6 +15,7 @@ from antiphon.transports.realtime.wire import ProtocolError, Wire, new_id
 # that wants a reply. It must stay short: a typed yes counts from the moment when it is let go.
 HOLD_S = 0.05
 MAX_BUFFER_S = 60
+_AWAITED_TRANSCRIPTS = 16  # one that fails never comes
 
 
 @dataclass
@@ -129,6 +130,8 @@ class UserTurns:
             if event.type not in ("user.speech.started", "user.turn.committed") or event.payload.get("typed"):
                 return
             spoken = self._spoken[turn_id] = self._unclaimed.popleft() if self._unclaimed else _Spoken(new_id("item"))
+            if len(self._spoken) > _AWAITED_TRANSCRIPTS:
+                del self._spoken[next(iter(self._spoken))]
         match event.type:
             case "user.speech.started":
                 if spoken.started_ms is None:
