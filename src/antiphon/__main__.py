@@ -1,0 +1,5 @@
+"""`python -m antiphon`."""
+
+from antiphon.app.cli import main
+
+raise SystemExit(main())

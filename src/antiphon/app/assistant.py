@@ -1,0 +1,8 @@
+"""The assistant that answers when no agent is given."""
+
+from antiphon.agent.agent import Agent
+
+# Short and plain, as the smallest local models follow little else.
+INSTRUCTIONS = "You are a helpful voice assistant. Answer in one or two short spoken sentences, without lists."
+
+ASSISTANT = Agent()

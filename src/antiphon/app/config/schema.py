@@ -1,0 +1,82 @@
+"""Every table and key of the configuration file."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from antiphon.app.server.settings import ServerSettings
+from antiphon.models.settings import Quality
+from antiphon.ports.provider import TurnControl
+from antiphon.runtime.options import Flags
+
+Price = Annotated[float, Field(ge=0)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class VoiceModel(Table):
+    provider: str = "local"
+    fallbacks: list[str] = []
+    allowed_vendors: list[str] | None = None
+    instructions: str = ""
+    language: str | None = None
+    turn_control: TurnControl | None = None
+    speaker: dict[str, Any] | None = Field(default=None, repr=False)
+    input_audio_format: Literal["pcm"] = "pcm"
+    output_audio_format: Literal["pcm"] = "pcm"
+
+    # Passed down to every record that has such a field and does not set it.
+    quality: Quality | None = None
+    turn_detection: Literal["server_vad", "smart_turn"] | None = None
+    turn_detection_threshold: float | None = Field(default=None, ge=-1, le=1)
+    turn_detection_silence_ms: int | None = Field(default=None, ge=0, le=10_000)
+    enable_speech_emotion: bool | None = None
+
+
+class Audio(Table):
+    """A device is named by any part of its name. A list is an order of preference; the system's default comes last."""
+
+    input_device: str | list[str] = []
+    output_device: str | list[str] = []
+    sample_rate: Literal[8_000, 16_000, 24_000, 32_000, 48_000] = 16_000
+    channels: Literal[1] = 1
+    bit_width: Literal[16] = 16
+    noise_suppression: bool = True
+    volume: int = Field(default=100, ge=0, le=100)
+
+
+class Standby(Table):
+    enabled: bool = False  # start in standby; a wake phrase implies it
+    wake_phrase: str | None = Field(default=None, pattern=r"\w")
+    follow_up_s: float = Field(default=8, gt=0)
+    context_turns: int = Field(default=10, ge=0, le=100)
+
+
+class StoreSettings(Table):
+    url: str | None = Field(default=None, repr=False)
+
+
+class Prices(Table):
+    """For one unit of each kind of usage, in any one currency."""
+
+    input_tokens: Price = 0
+    output_tokens: Price = 0
+    input_audio_tokens: Price = 0
+    output_audio_tokens: Price = 0
+    audio_seconds: Price = 0
+    characters: Price = 0
+
+
+class Config(Table):
+    input_mode: Literal["realtime"] = "realtime"
+    voice_model: VoiceModel = VoiceModel()
+    # Kept as written: a record is expanded and checked only when it is used.
+    voice_model_providers: dict[str, dict[str, Any]] = Field(default={}, repr=False)
+    audio: Audio = Audio()
+    standby: Standby = Standby()
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    store: StoreSettings = StoreSettings()
+    flags: Flags = Flags()
+    prices: Prices = Prices()

@@ -1,0 +1,197 @@
+"""What the calls of one process share: warm providers, detectors, the store and the agent's tools."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import Self
+
+from antiphon.agent.agent import Agent
+from antiphon.agent.call import Call
+from antiphon.agent.handlers import call_handler
+from antiphon.agent.profiles import Profile
+from antiphon.agent.tools import close_tools
+from antiphon.app.assistant import INSTRUCTIONS
+from antiphon.app.concurrency import cancel, together
+from antiphon.app.config import Config
+from antiphon.app.config.records import provider_names, provider_record
+from antiphon.errors import AntiphonError, ConfigError
+from antiphon.models.end_of_turn import HybridTurnDetector, SilenceTimer
+from antiphon.models.speech_detection import SileroDetector
+from antiphon.ports.models import Speaker, SpeechDetector, TurnDetector
+from antiphon.ports.provider import Provider
+from antiphon.ports.store import Store
+from antiphon.ports.transport import Transport, TransportInfo
+from antiphon.providers import registry
+from antiphon.providers.cascade import create_speaker
+from antiphon.runtime.actions import keep_recovering
+from antiphon.runtime.briefing import Extras, brief
+from antiphon.runtime.events import Event
+from antiphon.runtime.options import Services
+from antiphon.runtime.session import Session
+
+log = logging.getLogger(__name__)
+
+_TYPICAL_CALL = TransportInfo("device", 16_000, 24_000, acknowledges=True, clears=True)
+
+
+class Host:
+    """Use it with `async with`. Parts that are given ready-made stand in for the configuration's."""
+
+    store: Store
+    speech_detector: SpeechDetector
+    turn_detector: TurnDetector
+
+    def __init__(
+        self,
+        agent: Agent,
+        config: Config | None = None,
+        *,
+        providers: Sequence[Provider] = (),
+        speaker: Speaker | None = None,
+        speech_detector: SpeechDetector | None = None,
+        turn_detector: TurnDetector | None = None,
+        store: Store | None = None,
+    ) -> None:
+        self.config = config or Config()
+        self.agent = self._complete(agent)
+        self.sessions: dict[str, Session] = {}
+        self._observers: list[Callable[[Session], None]] = []
+        self._stack = AsyncExitStack()
+        self._given_providers = providers
+        self._given_detectors = speech_detector, turn_detector
+        self._given_store = store
+        self._providers = {provider.name: provider for provider in providers}
+        self._warming: dict[str, asyncio.Task[None]] = {}
+        self.providers_for(self.agent)  # a wrong record fails now, before anything slow
+        record = self.config.voice_model.speaker
+        self.speaker = speaker or (create_speaker(record) if record else None)
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            self.store = self._given_store or await self._open_store(stack)
+            stack.push_async_callback(self._close)
+            await together(self._warm(self.agent), self._load_detectors(), self._warm_speaker())
+            recovery = asyncio.create_task(keep_recovering(self.agent, self.store.ledger))
+            stack.push_async_callback(cancel, recovery)
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._stack.aclose()
+
+    def observe(self, callback: Callable[[Session], None]) -> None:
+        """Call back with every new session, before it starts."""
+        self._observers.append(callback)
+
+    async def session(
+        self,
+        transport: Transport,
+        call: Call | None = None,
+        *,
+        session_id: str | None = None,
+        agent: Agent | None = None,
+    ) -> Session:
+        """Make a session that is not yet started. `agent` stands in for the host's in this call alone."""
+        call = call or Call(channel=transport.info.channel)
+        agent = await self._choose(agent or self.agent, call)
+        await self._warm(agent)
+        session = Session(agent, self.services_for(agent), transport, call, session_id=session_id)
+
+        def track(event: Event) -> None:
+            if event.type == "session.started":
+                self.sessions[session.id] = session
+            elif event.type == "session.ended" and self.sessions.get(session.id) is session:
+                del self.sessions[session.id]
+
+        session.subscribe(track)
+        for callback in self._observers:
+            callback(session)
+        return session
+
+    def providers_for(self, agent: Agent) -> list[Provider]:
+        """The agent's provider, then its fallbacks."""
+        if self._given_providers:
+            return sorted(self._given_providers, key=lambda provider: provider.name != agent.provider)
+        names = provider_names(self.config, agent.provider, agent.language)
+        for name in names:
+            if name not in self._providers:
+                self._providers[name] = registry.create_provider(name, provider_record(self.config, name))
+        return [self._providers[name] for name in names]
+
+    def services_for(self, agent: Agent) -> Services:
+        return Services(
+            providers=self.providers_for(agent),
+            speech_detector=self.speech_detector,
+            turn_detector=self.turn_detector,
+            store=self.store,
+            speaker=self.speaker,
+            turn_control=self.config.voice_model.turn_control,
+            flags=self.config.flags,
+            prices=self.config.prices.model_dump(exclude_defaults=True),
+        )
+
+    async def _open_store(self, stack: AsyncExitStack) -> Store:
+        from antiphon.store import open_store
+
+        return await stack.enter_async_context(open_store(self.config.store.url))
+
+    def _complete(self, agent: Agent) -> Agent:
+        model = self.config.voice_model
+        return replace(
+            agent,
+            instructions=agent.instructions or model.instructions or INSTRUCTIONS,
+            language=agent.language or model.language,
+        )
+
+    async def _choose(self, agent: Agent, call: Call) -> Agent:
+        chosen = await call_handler(agent.on_call, call) if agent.on_call else None
+        if not isinstance(chosen, Agent | None):
+            raise ConfigError(f"on_call returned a {type(chosen).__name__}. Return an Agent, or None to keep this one.")
+        return self._complete(chosen or agent)
+
+    async def _warm(self, agent: Agent) -> None:
+        """Warm each provider once. Only the chosen one must succeed, and even it need not if it has a fallback."""
+        providers = self.providers_for(agent)
+        for provider in providers:
+            if provider.name not in self._warming:
+                self._warming[provider.name] = asyncio.create_task(self._warm_provider(provider, agent))
+        tasks = [self._warming[provider.name] for provider in providers]
+        if unfinished := [task for task in tasks if not task.done()]:
+            await asyncio.wait(unfinished)
+        if (error := tasks[0].exception()) and all(task.exception() for task in tasks):
+            for provider in providers:
+                self._warming.pop(provider.name, None)  # the next call tries again
+            raise error
+
+    async def _warm_provider(self, provider: Provider, agent: Agent) -> None:
+        profile = agent.profiles.get("default", Profile())
+        settings = (await brief(agent, profile, Extras(), _TYPICAL_CALL, self.config.voice_model.turn_control)).settings
+        try:
+            await provider.warm(settings)
+        except AntiphonError as error:
+            if len(self.providers_for(agent)) > 1:
+                log.warning("The provider %s is not ready: %s", provider.name, error)
+            raise
+
+    async def _warm_speaker(self) -> None:
+        if self.speaker:
+            await self.speaker.warm()
+
+    async def _load_detectors(self) -> None:
+        speech, turn = self._given_detectors
+        self.speech_detector = speech or await asyncio.to_thread(SileroDetector)
+        self.turn_detector = turn or await asyncio.to_thread(self._new_turn_detector)
+
+    def _new_turn_detector(self) -> TurnDetector:
+        if self.config.flags.semantic_end_of_turn:
+            return HybridTurnDetector()
+        silence_ms = self.config.voice_model.turn_detection_silence_ms
+        return SilenceTimer() if silence_ms is None else SilenceTimer(silence_ms)
+
+    async def _close(self) -> None:
+        await asyncio.gather(*(session.end("shutdown") for session in list(self.sessions.values())))
+        await cancel(*self._warming.values())
+        parts = [*self._providers.values(), *([self.speaker] if self.speaker else [])]
+        await asyncio.gather(close_tools(self.agent.tools), *(part.close() for part in parts))

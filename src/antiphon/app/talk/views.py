@@ -1,0 +1,67 @@
+"""Showing a conversation as lines: for people, or as JSON for programs."""
+
+import re
+import sys
+from typing import Protocol, TextIO
+
+import orjson
+
+from antiphon.runtime.events import Event
+
+_CONTROL = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+
+
+class View(Protocol):
+    def show(self, event: Event) -> None: ...
+
+    def note(self, text: str) -> None:
+        """Something for the person at the terminal, that is no event."""
+
+
+def printable(text: object) -> str:
+    """One line, with nothing that a terminal would obey."""
+    return _CONTROL.sub(" ", str(text)).strip()
+
+
+def describe(event: Event) -> str | None:
+    """The line of the transcript that an event makes, if any."""
+    payload = event.payload
+    match event.type:
+        case "user.transcript.final" if payload["text"]:
+            line = f"You: {payload['text']}"
+        case "assistant.turn.ended" if payload["heard_text"]:
+            line = f"Agent: {payload['heard_text']}{' [interrupted]' if payload['interrupted'] else ''}"
+        case "assistant.text.fallback":
+            line = f"Agent, not spoken: {payload['text']}"
+        case "tool.finished":
+            line = f"Tool {payload['name']}: {payload['status']}"
+        case _ if "message" in payload:
+            line = f"[{event.type}] {payload['message']}"
+        case _:
+            return None
+    return printable(line)
+
+
+class PlainLines:
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+        self.closed = False
+
+    def show(self, event: Event) -> None:
+        if line := describe(event):
+            self._write(line)
+
+    def note(self, text: str) -> None:
+        print(text, file=sys.stderr, flush=True)
+
+    def _write(self, line: str) -> None:
+        if not self.closed:
+            try:
+                print(line, file=self._out, flush=True)
+            except BrokenPipeError:  # the reader has gone, and the conversation goes on without it
+                self.closed = True
+
+
+class JsonLines(PlainLines):
+    def show(self, event: Event) -> None:
+        self._write(orjson.dumps(event, default=str).decode())
