@@ -1,0 +1,1 @@
+"""Cascade parts that run on a server."""

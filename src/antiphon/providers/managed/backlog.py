@@ -1,0 +1,53 @@
+"""What the runtime asked for while there was no connection."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from antiphon.core.context import ContextItem, Message, ToolExchange
+from antiphon.ports.provider import ResponseRequest, ToolCall
+
+# Beyond this a request fails at once. Messages and results are dropped instead, as the replayed history holds them.
+MAX_WAITING = 64
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call: ToolCall
+    output: str
+    quiet: bool
+
+
+Errand = Message | ToolResult | ResponseRequest
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self._errands: list[Errand] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._errands)
+
+    def add(self, errand: Errand) -> bool:
+        if has_room := len(self._errands) < MAX_WAITING:
+            self._errands.append(errand)
+        return has_room
+
+    def withdraw(self, response_id: str) -> bool:
+        count = len(self._errands)
+        self._errands = [e for e in self._errands if not isinstance(e, ResponseRequest) or e.response_id != response_id]
+        return len(self._errands) < count
+
+    def take(self, history: Sequence[ContextItem]) -> tuple[list[ContextItem], list[Errand]]:
+        """Split the work between a replay and the calls that follow it, so that nothing is said twice.
+
+        A result that must start a reply is sent as a result. Whatever else the history holds goes in the replay.
+        """
+        errands, self._errands = self._errands, []
+        prompting = {e.call.call_id for e in errands if isinstance(e, ToolResult) and not e.quiet}
+        replay = [item for item in history if not (isinstance(item, ToolExchange) and item.call_id in prompting)]
+        answered = {item.call_id for item in replay if isinstance(item, ToolExchange)}
+
+        def is_replayed(errand: Errand) -> bool:
+            return errand.call.call_id in answered if isinstance(errand, ToolResult) else errand in replay
+
+        return replay, [errand for errand in errands if not is_replayed(errand)]
