@@ -17,7 +17,7 @@ _LEAST_PAUSE_MS = 250
 _STRETCHES = (0.88, 1.0, 1.12)  # slower and lower, as recorded, faster and higher
 _HISS_BELOW_DB = 25
 _ORDER_WEIGHT = 0.4  # they are read aloud, and have hardly any pauses
-_REGULARISATION = 0.25  # scikit-learn's C: a hundred turns cannot support large weights
+_REGULARISATION = 0.15  # scikit-learn's C: a hundred turns cannot support large weights
 
 
 @dataclass(frozen=True)

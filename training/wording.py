@@ -13,11 +13,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from huggingface_hub import hf_hub_download
+from safetensors.numpy import load_file
+from sklearn.decomposition import PCA
 
 from antiphon.models.end_of_turn.wording import MAX_WORDS, SUFFIXES, UNKNOWN, gru_step, suffix_id, tokenise
 
 # The recorded callers built their sentences round these, so the model may never know them.
 _KEYWORDS = ("operator", "onword", "thinkengine", "voyager", "wildfire")
+# Transcribers close a sentence after these when the speaker gives up on it.
+_TRAILING_OFF = (" um", " uh", " and", " but", " or", " so", " because", " the", " a", " like", " i mean")
+_MAX_REPEATS = 20  # of one wording, so that "yes" counts as a whole turn without drowning the rest
+# The dialogues cover few topics. Vectors from a general model let the network read other words too.
+_GENERAL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+_GENERAL_TOKENS, _GENERAL_WIDTH = 16_000, 128
+_OWN_VECTORS = 1000  # the commonest words also learn a vector of their own
 _MIN_COUNT = 4
 _WIDTH, _STATE = 48, 96
 _GUESSED_WORDS = 256  # guessing the next word, among the commonest, teaches grammar that the ends alone do not
@@ -45,7 +55,7 @@ def _texts(dialogue: Path) -> Iterator[tuple[str, bool]]:
             continue
         if row["kind"] == "real_pause":
             # Words cannot tell who will speak after a whole sentence, only that it is whole.
-            yield row["text"], row["sentence_end"]
+            yield row["text"], row["sentence_end"] and not row["text"].endswith(_TRAILING_OFF)
         else:
             yield row["context"], True
             if row["kind"] == "whole_turn":  # its prefixes are examples already
@@ -55,6 +65,14 @@ def _texts(dialogue: Path) -> Iterator[tuple[str, bool]]:
             yield row["reply"], True
             if row["source"] == "circa":
                 yield row["read_back"], True
+
+
+def _general_vectors() -> dict[str, np.ndarray]:
+    tokens = Path(hf_hub_download(_GENERAL_MODEL, "vocab.txt")).read_text(encoding="utf-8").split("\n")
+    table = load_file(hf_hub_download(_GENERAL_MODEL, "model.safetensors"))["embeddings.word_embeddings.weight"]
+    rows = [row for row, token in enumerate(tokens[:_GENERAL_TOKENS]) if token.isascii() and token.isalpha()]
+    vectors = PCA(_GENERAL_WIDTH, whiten=True, random_state=0).fit_transform(table[rows]) / _GENERAL_WIDTH**0.5
+    return {tokens[row]: vector for row, vector in zip(rows, vectors, strict=True)}
 
 
 def _openers(sentences: list[Sentence]) -> dict[tuple[str, ...], float]:
@@ -78,8 +96,8 @@ def _arrays(sentences: list[Sentence], ids: dict[str, int]) -> tuple[np.ndarray,
     return words, suffixes, ends, used
 
 
-def _loss(weights: Any, key: Any, shown: Any, words: Any, suffixes: Any, ends: Any, used: Any) -> Any:
-    vectors = weights["words"][shown] + weights["suffixes"][suffixes]
+def _loss(weights: Any, key: Any, vectors: Any, words: Any, suffixes: Any, ends: Any, used: Any) -> Any:
+    vectors += weights["suffixes"][suffixes]
     vectors *= jax.random.bernoulli(key, 0.8, vectors.shape) / 0.8
     drives = (vectors @ weights["input"] + weights["input_bias"]).swapaxes(0, 1)
     start = jnp.zeros((len(words), _STATE))
@@ -93,14 +111,19 @@ def _loss(weights: Any, key: Any, shown: Any, words: Any, suffixes: Any, ends: A
 
 def fit_wording(dialogue: Path) -> tuple[list[str], dict[str, np.ndarray]]:
     rng = np.random.default_rng(0)
-    sentences = sorted({(tuple(tokenise(text)), finished) for text, finished in _texts(dialogue) if tokenise(text)})
+    repeats = Counter((tuple(tokenise(text)), finished) for text, finished in _texts(dialogue))
+    sentences = [each for each, n in repeats.items() if each[0] for _ in range(min(round(n**0.6), _MAX_REPEATS))]
     counts = Counter(token for tokens, _ in sentences for token in tokens)
-    vocabulary = [word for word, n in counts.most_common() if n >= _MIN_COUNT and not word.startswith(_KEYWORDS)]
+    known = _general_vectors()
+    common = [word for word, n in counts.most_common() if n >= _MIN_COUNT]
+    vocabulary = [word for word in dict.fromkeys([*common, *known]) if not word.startswith(_KEYWORDS)]
+    general = jnp.asarray(np.array([known.get(word, np.zeros(_GENERAL_WIDTH)) for word in ["", *vocabulary]]))
     words, *rest = _arrays(sentences, {word: index for index, word in enumerate(vocabulary, start=UNKNOWN + 1)})
-    hide = _HIDE_ANY + 0.5 * _HIDE_RARE / (_HIDE_RARE + np.array([0, *(counts[word] for word in vocabulary)]))
+    hide = _HIDE_ANY + 0.3 * _HIDE_RARE / (_HIDE_RARE + np.array([0, *(counts[word] for word in vocabulary)]))
 
     shapes = {
-        "words": (len(vocabulary) + 1, _WIDTH),
+        "own": (_OWN_VECTORS + 1, _WIDTH),
+        "projection": (_GENERAL_WIDTH, _WIDTH),
         "suffixes": (SUFFIXES, _WIDTH),
         "input": (_WIDTH, 3 * _STATE),
         "input_bias": (3 * _STATE,),
@@ -114,13 +137,21 @@ def fit_wording(dialogue: Path) -> tuple[list[str], dict[str, np.ndarray]]:
     optimiser = optax.adamw(optax.cosine_decay_schedule(6e-3, _EPOCHS * batches), weight_decay=0.05)
     moments = optimiser.init(weights)
 
+    def embed(weights: Any, ids: Any) -> Any:
+        return general[ids] @ weights["projection"] + weights["own"][jnp.minimum(ids, _OWN_VECTORS)]
+
     @jax.jit
-    def step(weights: Any, moments: Any, seed: int, *batch: Any) -> Any:
-        updates, moments = optimiser.update(jax.grad(_loss)(weights, jax.random.key(seed), *batch), moments, weights)
+    def step(weights: Any, moments: Any, seed: int, shown: Any, *batch: Any) -> Any:
+        slopes = jax.grad(lambda trial: _loss(trial, jax.random.key(seed), embed(trial, shown), *batch))(weights)
+        updates, moments = optimiser.update(slopes, moments, weights)
         return optax.apply_updates(weights, updates), moments
 
     for _ in range(_EPOCHS):
         shown = np.where(rng.random(words.shape) < hide[words], UNKNOWN, words)
         for rows in rng.permutation(len(sentences))[: batches * _BATCH].reshape(batches, _BATCH):
             weights, moments = step(weights, moments, rng.integers(2**31), *(a[rows] for a in (shown, words, *rest)))
-    return vocabulary, {name: np.asarray(array, np.float16) for name, array in weights.items() if name != "next"}
+    weights["words"] = embed(weights, jnp.arange(len(vocabulary) + 1))
+    scaffolding = ("own", "projection", "next")
+    return vocabulary, {
+        name: np.asarray(array, np.float16) for name, array in weights.items() if name not in scaffolding
+    }

@@ -10,8 +10,8 @@ from antiphon.models.end_of_turn.questions import Kind, Progress, Question, prog
 from antiphon.ports.models import TurnCues
 
 # The chance that a pause outlasts a wait falls about exponentially with it, so the best wait is linear in the log-odds.
-_EVEN_ODDS_MS = 780
-_MS_PER_LOG_ODDS = 260
+_EVEN_ODDS_MS = 1100
+_MS_PER_LOG_ODDS = 420
 _SHORTEST_MS = 240  # gaps between words reach 200 ms
 _LONGEST_MS = 1300
 # Without words, one cue is missing and may yet arrive, so neither extreme is trusted.
@@ -24,9 +24,10 @@ _WORDLESS_DICTATION_MS = 1500
 _ANSWER_LOG_ODDS = 1.0
 _YES_OR_NO_MS = 300
 _FORMULA_MS = 500
+_RUN_UP_MS = 800
 _YES_OR_NO = re.compile(
-    r"((yes|yeah|yep|yup|no|nope|sure|ok|okay|correct|right|please|thanks|thank you|thats|it is|i do|i am|go ahead"
-    r"|mm hmm|uh huh|да|нет|ага|конечно|верно|хорошо|спасибо|[是对好不的行要用可以没有错谢嗯]+) ){1,4}"
+    r"(?:(yes|yeah|yep|yup|no|nope|sure|ok|okay|correct|right|thanks|thank you|thats (right|correct|fine)|go ahead"
+    r"|mm hmm|uh huh|да|нет|ага|конечно|верно|хорошо|спасибо|[是对好不的行要用可以没有错谢嗯]+) (please |it is |i do |i am |i did |i dont )?){1,4}"
 )
 _FORMULA = re.compile(r"((hello|hi|hey|bye|goodbye|stop|привет|алло|здравствуйте|пока|стоп|你好|您好|喂|再见) ){1,2}")
 
@@ -51,7 +52,7 @@ class SilenceTimer:
 class HybridTurnDetector:
     """Sets the wait from the voice, the words, the question and the speaker's own pauses. All calls can share one.
 
-    Each step of `patience` adds 260 ms to the waits that the model sets, within the same limits.
+    Each step of `patience` adds 420 ms to the waits that the model sets, within the same limits.
     """
 
     def __init__(self, patience: float = 0.0, *, fusion: Fusion | None = None) -> None:
@@ -85,7 +86,7 @@ def _ruled_wait_ms(question: Question, text: str) -> int | None:
     words = "".join(f"{word} " for word in re.findall(r"\w+", re.sub("['’]", "", text.lower())))
     if _YES_OR_NO.fullmatch(words):
         # "Sure" before a phone number is only a run-up.
-        return {Kind.YES_OR_NO: _YES_OR_NO_MS, Kind.NOTHING: _FORMULA_MS, Kind.ANYTHING: _EVEN_ODDS_MS}.get(
+        return {Kind.YES_OR_NO: _YES_OR_NO_MS, Kind.NOTHING: _FORMULA_MS, Kind.ANYTHING: _RUN_UP_MS}.get(
             question.kind, _LONGEST_MS
         )
     return _FORMULA_MS if _FORMULA.fullmatch(words) else None

@@ -16,7 +16,7 @@ WORDING_FILE = Path(__file__).with_name("wording.npz")
 FUSION_FILE = Path(__file__).with_name("fusion.json")
 
 # A turn is the likelier to be over the longer it has run, but only between these lengths.
-_SHORT_MS, _LONG_MS = 1000, 4000
+_SHORT_MS, _LONG_MS = 1400, 4000
 
 
 @dataclass(frozen=True, slots=True)

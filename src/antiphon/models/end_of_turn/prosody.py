@@ -48,20 +48,17 @@ def voice_features(pcm: bytes, rate: int) -> dict[str, float] | None:
     glide = last_pitch - _median(tune[-9:][:4])
     bands = np.log(power[:end][-20:, 1:].reshape(-1, 8, 16).sum(axis=2) + 1)
     changes = np.abs(np.diff(bands - bands.mean(axis=1, keepdims=True), axis=0))
-    last_peak = np.flatnonzero(level[:end] > level[:end][-15:].max() - 4)[-1]
     features = {
         "pitch": np.clip(last_pitch, -4, 4),
         # A held thought stays level; statements fall and questions rise.
         "pitch_departure": min(abs(last_pitch), 4),
         "glide": np.clip(glide, -3, 3),
         "glide_size": min(abs(glide), 3),
-        "pitch_spread": min(tune[-12:].std(), 2.5),
         "last_level": max(level[:end][-5:].max() - top, -20),
         "last_syllable_level": max(level[:end][-10:].max() - top, -15),
         "creak": np.clip(_median(periodicity[loud]) - periodicity[:end][-10:].mean(), -0.1, 0.35),
         # A drawn-out sound, such as "uh" or "theee", hardly changes its spectrum.
         "articulation": np.clip(changes.sum() / max(changes.size, 1), 0.3, 0.8),
-        "fade": np.log(1 + end - last_peak),
     }
     return {name: float(value) for name, value in features.items()}
 
