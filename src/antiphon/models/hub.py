@@ -64,7 +64,8 @@ def cached(name: str, build: Callable[[Path, Path], None]) -> Path:
     downloads, staging = entry.with_name(f"{name}.download"), entry.with_name(f"{name}.partial")
     try:
         entry.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(entry.with_name(f"{name}.lock")):
+        # One lock for all: side by side, progress bars garble each other and conversions add up in memory.
+        with FileLock(entry.with_name("lock")):
             if entry.is_dir():
                 return entry
             shutil.rmtree(staging, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Writes a conversation as chat messages."""
+"""Writes a conversation as the chat from which the model speaks."""
 
 import re
 from collections.abc import Sequence
@@ -6,16 +6,29 @@ from collections.abc import Sequence
 from antiphon.core.context import ContextItem, Message
 from antiphon.ports.models import Prompt
 
-Chat = list[dict[str, str]]
-
 _STYLE = "Your words are spoken aloud, so answer in one or two short, plain sentences."
+_OUTPUT_CHARACTERS = 2000
 # Control tokens of the common chat formats look like <|im_end|>, </s> or [INST].
 _CONTROL = re.compile(r"<(?=[^\s<>]+>)|\[(?=/?[A-Z_]+\])")
 
 
-def chat(prompt: Prompt, context: Sequence[ContextItem]) -> Chat:
-    messages = [("system", f"{prompt.instructions}\n{_STYLE}".strip())]
-    for item in context:
-        if isinstance(item, Message):
-            messages.append((item.role, item.text))
-    return [{"role": role, "content": _CONTROL.sub(r"\g<0> ", text)} for role, text in messages]
+def inert(text: str) -> str:
+    """The text, with nothing left in it that the tokeniser would take for a control token."""
+    return _CONTROL.sub(r"\g<0> ", text)
+
+
+def line(item: ContextItem) -> tuple[str, str]:
+    """A role and its words. A result goes with the user's turn, or the model would learn to make results up."""
+    if isinstance(item, Message):
+        return item.role, inert(item.text)
+    return "user", inert(f"(Result of {item.name.replace('_', ' ')}: {item.output[:_OUTPUT_CHARACTERS]})")
+
+
+def chat(prompt: Prompt, context: Sequence[ContextItem]) -> list[dict[str, str]]:
+    messages = [{"role": "system", "content": inert(f"{prompt.instructions}\n{_STYLE}".strip())}]
+    for role, text in map(line, context):
+        if role == messages[-1]["role"]:
+            messages[-1]["content"] += f"\n{text}"
+        else:
+            messages.append({"role": role, "content": text})
+    return messages

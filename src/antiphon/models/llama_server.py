@@ -5,6 +5,7 @@ import os
 import secrets
 import socket
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from antiphon.models.lane import thread_count
 from antiphon.models.settings import LlamaSettings
 
 SLOTS = 8  # conversations whose prompts stay cached
+_SMALL_BYTES = 1_500_000_000  # about two billion weights
+_VALUE_TOKENS = 96
 
 
 class LlamaServer:
@@ -26,6 +29,7 @@ class LlamaServer:
     def __init__(self, model: Path, settings: LlamaSettings) -> None:
         import xllamacpp
 
+        self.small = model.stat().st_size < _SMALL_BYTES
         self._folder = tempfile.TemporaryDirectory(prefix="antiphon-")
         self._socket = str(Path(self._folder.name, "llama.sock")) if os.name == "posix" else None
         self._key = secrets.token_urlsafe()
@@ -66,6 +70,21 @@ class LlamaServer:
         fields = ["content", "tokens", "stop_type", "completion_probabilities"]
         request = {"prompt": prompt, "id_slot": slot, "n_predict": count, "return_tokens": True}
         return self._post("/completion", request | {"response_fields": fields} | sampling)
+
+    def next_tokens(self, prompt: list[int], slot: int) -> dict[int, float]:
+        """The log probabilities of the likeliest tokens to follow."""
+        steps = self.complete(prompt, slot, 1, temperature=0, n_probs=64).get("completion_probabilities", ())
+        return {token["id"]: token["logprob"] for step in steps for token in step["top_logprobs"]}
+
+    def json_value(self, prompt: list[int], slot: int, schema: Mapping[str, Any]) -> Any:
+        """The value of the key with which the prompt ends, or None if it runs on."""
+        # The mark after the value is the model's only way to end a number.
+        grammar = f'%llguidance {{}}\nstart: " " value /[,}}]/\nvalue: %json {orjson.dumps(schema).decode()}'
+        answer = self.complete(prompt, slot, _VALUE_TOKENS, temperature=0, grammar=grammar)
+        try:
+            return orjson.loads(answer["content"][:-1])
+        except orjson.JSONDecodeError:
+            return None
 
     def close(self) -> None:
         del self._server

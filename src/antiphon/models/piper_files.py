@@ -15,18 +15,22 @@ def voice_folder(name: str) -> Path:
     path = hub.local_path(name)
     if path:
         return hub.cached(hub.entry_name("piper", path), lambda _, target: _split(path, target))
-    if known := _NAME.fullmatch(name):
-        repository, file = _REPOSITORY, "{language}/{locale}/{speaker}/{size}/".format(**known.groupdict()) + name
-    elif name.count("/") >= 2 and name.endswith(".onnx"):
-        owner, project, file = name.removesuffix(".onnx").split("/", 2)
-        repository = f"{owner}/{project}"
-    else:
-        raise hub.model_error(f"{name!r} is no Piper voice. Give a name such as en_GB-cori-high, or an .onnx file.")
+    repository, file = place_on_hub(name)
 
     def build(downloads: Path, target: Path) -> None:
-        _split(hub.download(repository, [f"{file}.onnx.json", f"{file}.onnx"], downloads)[1], target)
+        _split(hub.download(repository, [f"{file}.json", file], downloads)[1], target)
 
     return hub.cached(hub.entry_name("piper", name), build)
+
+
+def place_on_hub(name: str) -> tuple[str, str]:
+    """The repository, and the .onnx file in it."""
+    if known := _NAME.fullmatch(name):
+        return _REPOSITORY, "{language}/{locale}/{speaker}/{size}/".format(**known.groupdict()) + f"{name}.onnx"
+    if name.count("/") >= 2 and name.endswith(".onnx"):
+        owner, project, file = name.split("/", 2)
+        return f"{owner}/{project}", file
+    raise hub.model_error(f"{name!r} is no Piper voice. Give a name such as en_GB-cori-high, or an .onnx file.")
 
 
 def _split(source: Path, target: Path) -> None:

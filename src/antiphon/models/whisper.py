@@ -24,6 +24,8 @@ _WINDOW_S, _SHORTEST_WINDOW_S = 28, 15
 _SILENT_PEAK = 0.001
 _HINT_WEIGHT = 30  # a word or two tells little about its language, so another must be this much likelier than the hint
 _UNSURE_BELOW = 0.3
+_CONFIDENT = -0.6
+_SPEECH_ABOVE = 0.055  # lower lets sneezes through as words; higher loses mumbled single digits
 
 
 class WhisperRecogniser:
@@ -65,9 +67,10 @@ def _recognise(model: "WhisperModel", utterance: Utterance) -> Iterator[Recognit
         for full in (False, True):
             states = model.encode(samples, full=full)
             yield None
-            language = _likeliest(model.languages(states), language or utterance.language)
+            chances = model.languages(states)
+            language = _likeliest(chances, language or utterance.language)
             decoding = model.decode(states, len(samples) / RATE, language, utterance.vocabulary)
-            if _is_noise(decoding):
+            if _is_noise(decoding, max(chances.values())):
                 break
             if not _loops(decoding):
                 heard.append(decoding)
@@ -95,8 +98,13 @@ def _likeliest(chances: Mapping[str, float], hint: str | None) -> str:
     return max(chances, key=lambda language: chances[language] * (_HINT_WEIGHT if language == expected else 1))
 
 
-def _is_noise(decoding: "Decoding") -> bool:
-    return not decoding.words or decoding.no_speech > 0.6
+def _is_noise(decoding: "Decoding", language_chance: float) -> bool:
+    """Whisper writes something for any sound. For a noise it knows neither the language nor how to begin."""
+    if not decoding.words:
+        return True
+    if decoding.confidence > _CONFIDENT and not _loops(decoding):
+        return False
+    return (1 - decoding.no_speech) * language_chance * decoding.words[0][1] < _SPEECH_ABOVE
 
 
 def _loops(decoding: "Decoding") -> bool:
