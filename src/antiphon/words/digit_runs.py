@@ -13,10 +13,13 @@ _SOUND_ALIKES = {"won": 1, "to": 2, "too": 2, "for": 4, "fore": 4, "ate": 8}
 _REPEATS = {"double": 2, "triple": 3, "treble": 3, "quadruple": 4, "дважды": 2, "трижды": 3}
 _FILLERS = frozenset(
     "um umm uh uhh er erm ah eh hmm mm and then dash hyphen space sorry wait okay ok so like next it's its is that's "
-    "hang hold on let me see one's followed by yeah э ээ эм ну и потом дальше затем так тире 嗯 呃 啊 然 后".split()
+    "hang hold on let me see i'm followed by yeah э ээ эм ну и потом дальше затем так тире 嗯 呃 啊 然 后".split()
 )
 _LEXICON = {**CARDINALS, **HAN_DIGITS, **_ZEROS, **_SOUND_ALIKES}
-_TOKEN = re.compile(rf"[{HAN}〇]|[^\W_{HAN}]+(?:'[a-z]+)?|[^\w\s,.…;:!?/()*，。、—–-]")
+# A recogniser glues misheard digits and fillers to figures, as in "O294".
+_GLUED = re.compile(r"[a-z]{0,3}(\d+)[a-z]{0,2}")
+_UUID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
+_TOKEN = re.compile(rf"{_UUID}|[{HAN}〇]|[^\W_{HAN}]+(?:'[a-z]+)?|[^\w\s,.…;:!?/()*，。、—–-]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +33,7 @@ class Run:
 
 def find_runs(text: str) -> list[Run]:
     """Pauses, punctuation and fillers do not end a run; any other word does."""
-    tokens = [(match[0].lower(), match) for match in _TOKEN.finditer(text)]
+    tokens = [(_unglued(match[0].lower()), match) for match in _TOKEN.finditer(text)]
     runs = []
     for may_be_digits, group in groupby(tokens, lambda token: _belongs_in_run(token[0])):
         if not may_be_digits:
@@ -48,6 +51,11 @@ def find_runs(text: str) -> list[Run]:
         start, end = stretch[first][1].start(), stretch[last][1].end()
         runs.append(Run(start, end, digits, stretch[0] is tokens[0], stretch[-1] is tokens[-1]))
     return runs
+
+
+def _unglued(word: str) -> str:
+    glued = None if word.isalpha() else _GLUED.fullmatch(word)
+    return glued[1] if glued else word
 
 
 def _is_number(word: str) -> bool:

@@ -46,7 +46,7 @@ def _words(number: int, language: str, **form: str) -> str:
 
 def say_digits(digits: str, language: str) -> str:
     """One digit at a time, with a pause after every three or four."""
-    size = 3 if len(digits) % 3 == 0 and len(digits) % 4 else 4
+    size = 3 if len(digits) % 4 == 1 or len(digits) == 6 else 4
     names = [_DIGIT_NAMES[language][int(digit)] for digit in digits]
     space, pause = ("", "，") if language == "zh" else (" ", ", ")
     return pause.join(space.join(names[i : i + size]) for i in range(0, len(names), size))

@@ -78,7 +78,7 @@ def _read_numbers(turns: Sequence[tuple[Role, str]]) -> list[_Number]:
         elif role == "user":
             # "Hang on" keeps the topic; a longer remark without digits changes it.
             topic = topic if runs or len(text) <= CUE_REACH // 2 else None
-        elif topic != "secret" and not cues.GO_ON.fullmatch(text):
+        elif not cues.GO_ON.fullmatch(text) and (topic != "secret" or cues.NEW_QUESTION.fullmatch(text)):
             topic = None
     return numbers
 
@@ -86,14 +86,20 @@ def _read_numbers(turns: Sequence[tuple[Role, str]]) -> list[_Number]:
 def _judge(run: Run, turn: int, role: Role, text: str, cue: str | None) -> _Number:
     length = len(run.digits)
     has_unit = cues.UNIT_BEFORE.search(text[max(run.start - 2, 0) : run.start]) or cues.UNIT_AFTER.match(text, run.end)
-    is_quantity = bool(has_unit or cues.DATE_TIME_OR_DECIMAL.fullmatch(text, run.start, run.end))
+    is_measure = cues.DATE_TIME_OR_DECIMAL.fullmatch(text, run.start, run.end)
+    is_quantity = bool(has_unit or is_measure)
     if _is_card(run.digits) and (length >= UNCHECKED_CARD_DIGITS or not (is_quantity or cue == "ordinary")):
         secret = True
     elif cue == "secret" and run.opens_text and run.closes_text:
         secret = not has_unit or length >= UNCHECKED_CARD_DIGITS
+    elif cue == "card" and role == "user" and run.opens_text and run.closes_text:
+        secret = not is_quantity
+    elif cue == "secret" and role == "user" and length >= MIN_CODE_DIGITS and run.closes_text:
+        # A recogniser may write "thirty-seven eighty-six" as a decimal, a time or even a price.
+        secret = not has_unit or text[run.start - 1] == "$"
     elif is_quantity:
-        # An amount said straight after a card number joins its run, and must not shelter it.
-        secret = any(_is_card(run.digits[:size]) for size in (15, 16)) and text[run.start + 1 : run.start + 2] != "."
+        # An amount said beside a card number joins its run, and must not shelter it.
+        secret = length >= UNCHECKED_CARD_DIGITS and cue != "ordinary" and not is_measure
     elif cue == "secret" or cues.NAMED_AFTERWARDS.match(text, run.end):
         secret = length >= MIN_CODE_DIGITS or (length > 1 and run.closes_text)
     elif cue == "card" and role == "user":
@@ -112,7 +118,12 @@ def _chains(turns: Sequence[tuple[Role, str]], numbers: list[_Number]) -> list[l
     place = {turn: n for n, turn in enumerate(i for i, (role, _) in enumerate(turns) if role == "user")}
     chains: list[list[_Number]] = []
     for number in numbers:
-        if number.turn not in place or number.is_quantity or len(number.run.digits) < 2 - number.run.opens_text:
+        is_bare = number.run.opens_text and number.run.closes_text
+        if (
+            number.turn not in place
+            or (number.is_quantity and not is_bare)
+            or len(number.run.digits) < 2 - number.run.opens_text
+        ):
             continue
         # One turn without digits ("hang on") may come between.
         if chains and place[number.turn] - place[chains[-1][-1].turn] <= 2:
@@ -131,7 +142,9 @@ def _mark_split_cards(chain: list[_Number]) -> None:
             dictated = dictated and part.cue != "ordinary" and (last == first or chain[last - 1].run.closes_text)
             if len(digits) >= CARD_LENGTHS.stop:
                 break
-            if len(digits) >= UNCHECKED_CARD_DIGITS and last > first and (dictated or _is_card(digits)):
+            # The more pieces, the more digits a recogniser drops.
+            enough = CARD_LENGTHS.start if last - first > 1 else UNCHECKED_CARD_DIGITS
+            if len(digits) >= enough and last > first and (dictated or _is_card(digits)):
                 for number in chain[first : last + 1]:
                     number.secret = True
 

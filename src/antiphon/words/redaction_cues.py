@@ -10,13 +10,13 @@ NUMBER_CUE = re.compile(
     r"|invoice|booking|account number|iban|amount|balance|total|price|how (?:much|many)|date|born|address|flight|room"
     r"|ending|ends (?:in|with)|last (?:four|4)"
     r"|телефон\w*|заказ\w*|сумм\w+|сколько|дат[ауые]|индекс|оканчивается)\b|电话|手机号|订单|金额|多少钱|日期|尾号|邮编)"
-    r"|(?P<secret>\b(?:c\.? ?v\.? ?[vc]2?|csc|o\.? ?t\.? ?p|pin|2fa|pass ?code|code|card[ _]?(?:number|no|details)|long number"
+    r"|(?P<secret>\b(?:c\.? ?[vbd]\.? ?[vbc](?=\d|\b)\d?|csc|o\.? ?t\.? ?p|pin|2fa|pass ?code|code|card[ _]?(?:number|no|details)|long number"
     r"|security (?:number|digits)|(?:digits|numbers?) (?:on|from) the (?:back|front)"
     r"|(?:number|digits) (?:on|of|from) (?:your|my|the) (?:\w+ )?card|(?:number|digits) (?:we|i|you) (?:just )?(?:sent|texted)"
     r"|код\w{0,2}|пин|номер\w? (?:\w+ )?карты)\b"
     # "The code sent to your phone" is still a code.
     r"(?:[^.?!\d]{0,40}?\b(?:to|on) (?:your|my) (?:phone|mobile))?|验证码|安全码|校验码|动态码|卡号|密码)"
-    r"|(?P<card>\b(?:card|visa|mastercard|amex|карт[аыуе])\b|信用卡|银行卡)",
+    r"|(?P<card>\b(?:card|pay with|visa|mastercard|amex|карт[аыуе])\b|信用卡|银行卡)",
     re.IGNORECASE,
 )
 NAMED_AFTERWARDS = re.compile(
@@ -38,7 +38,7 @@ PASSWORD_ASSIGNED = re.compile(
     rf"(?:{_PASSWORD}|secret|token)[\"']?(?: ?= ?|(?<=[\"']): ?)(?P<value>\"[^\"]*+\"|'[^']*+'|[^\s&]++)", re.IGNORECASE
 )
 PASSWORD_STATED = re.compile(
-    rf"{_PASSWORD}(?:(?: (?:for|to|on|of)(?: [\w'-]+){{1,4}}?)?,? (?:is|was|will be|should be|would be|это)\b|'s\b| ?[:：—是为]"
+    rf"{_PASSWORD}(?:(?: (?:for|to|on|of)(?: [\w'-]+){{1,4}}?)?,? (?:is|was|will be|should be|would be|это)\b|'s\b|s,?(?=.{0, 40}\d)| ?[:：—是为]"
     r"| to(?= \S*\d)|,?(?= \S{0,40}\d)|(?<=мой пароль))[\s,:.…]*+",
     re.IGNORECASE,
 )
@@ -58,6 +58,9 @@ NO_PASSWORD = re.compile(
 GO_ON = re.compile(
     r"\W*(?:(?:ok|okay|yes|mm-?hm+|uh-huh|go on|go ahead|continue|and|the rest|got it|да|дальше|好的?|请?继续)\W*)*",
     re.I,
+)
+NEW_QUESTION = re.compile(
+    r"(?!.*(?:again|repeat|more|rest|next|digit|number|\bit\b|that|ещё|повтор|дальше|再|然后)).*[?？]\s*", re.I | re.S
 )
 
 API_KEY = re.compile(

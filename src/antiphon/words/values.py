@@ -21,7 +21,7 @@ _RU_ENDINGS = {"го": {"case": "g"}, "е": {"gender": "n"}, "я": {"gender": "f
 _CURRENCY = "|".join(currency.written for currency in CURRENCIES)
 _SIGN = "[$€£₽¥￥]|USD ?|EUR ?|GBP ?|RUB ?|CNY ?"
 _SCALE = r"(?: (?:thousand|million|billion|trillion)\b|[万亿]+)"
-_ID_CUE = r"(?i:number|code|order|id|ref|reference|account|ending(?: in| with)?|pin|room|flight|extension|zip|номер|код|заказа?|оканчивается на|号码?|尾号|码|订单)"  # noqa: E501
+_ID_CUE = r"(?i:number|code|order|id|ref|reference|account|ending(?: in| with)?|pin|room|flight|extension|zip|номер|код|заказа?|оканчивается на|号码?|尾号|码|订单)"
 _LITERAL_PART = re.compile(r"(\d+)|([^\W\d_]+)|(\S)")
 
 _Rule = tuple[str, Callable[[re.Match[str], str], str | None]]
@@ -158,7 +158,7 @@ def _rules(language: str) -> list[tuple[re.Pattern[str], Callable[[re.Match[str]
         (rf"{start}(?<!\d[.,])(?P<n>{number})(?P<scale>{_SCALE})? ?(?P<unit>{_CURRENCY}){end}", _money),
         (rf"(?P<n>{number}) ?%", _percent),
         *_language_rules(language),
-        (r"(?<![\d.])\d++(?:\.\d++){2,}|(?<![\d/])\d++(?:/\d++)+", _literal),
+        (r"(?<![\w.])v?\d++(?:\.\d++){2,}|(?<![\d/])\d++(?:/\d++)+", _literal),
         (rf"{start}(?<!-)(?=[A-Za-z-]*+\d)(?=[\d-]*+[A-Z]|[a-z]++\d|\d++[a-z]++\d)[A-Za-z\d]++(?:-[A-Z\d]++)*+", _literal),
         (rf"{start}(?<!\d[.,])(?:\+\d++(?:[ ()-]{{1,2}}\d++)*+|\(?\d++(?:(?:-|\) ?| (?!000))\d{{2,}}+)*+)(?![.,]\d)", _phone),
         (

@@ -34,7 +34,8 @@ def essence(text: str, language: str) -> str:
     lexicon = _lexicon()
     words: list[str] = []
     for is_number, run in groupby(_TOKEN.findall(spoken), lexicon.__contains__):
-        words += [digits_of(run, lexicon)] if is_number else map(_han_number_as_digits, run)
+        tokens = list(run)
+        words += [digits_of(tokens, lexicon)] if is_number else map(_han_number_as_digits, tokens)
     kept = " ".join(word for word in words if word not in _UNIMPORTANT)
     return _DAY_BEFORE_MONTH.sub(r"\2 \1", kept).replace(" ", "")
 

@@ -1,0 +1,56 @@
+import pytest
+
+from antiphon.words.redaction import MASK, redact, redact_turns
+
+
+@pytest.mark.parametrize(
+    ("before", "secret"),
+    [
+        ("Use ", "4242 4242 4242 4242"),
+        ("Use ", "4242-4242-4242-4243"),
+        ("Use ", "four oh one two, um, double eight double eight, eighty-eight eighty-eight, one double eight one"),
+        ("The CVV is ", "one two three"),
+        ("My password is ", "blue horse. Seven"),
+        ("Failed with ", "sk-" + "a1" * 12),
+        ("Код из смс ", "сорок два семнадцать"),
+        ("验证码是", "幺二三四五六"),
+    ],
+)
+def test_a_secret_is_masked(before, secret):
+    assert redact(before + secret) == before + MASK
+
+
+@pytest.mark.parametrize(
+    "text",
+    "Call +44 20 7946 0958|Charge my card 1500 euros|2027-03-04 09:03:58.123|Order 112-1234567-1234567|"
+    "My zip code is 94110|The card ending in 4242|My password is not working".split("|"),
+)
+def test_ordinary_values_survive(text):
+    assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"), [("The code we sent to your phone?", "481 516"), ("What is your password?", "tulip")]
+)
+def test_the_question_shows_that_the_answer_is_secret(question, answer):
+    assert redact_turns([("assistant", question), ("user", answer)], closed=True) == [question, MASK]
+
+
+def test_a_card_spread_over_turns_is_masked_with_its_echo():
+    turns = [("user", "It's four two four two 4242"), ("assistant", "42424242, go on."), ("user", "4242 4242, thanks")]
+    assert redact_turns(turns, closed=True) == [f"It's {MASK}", f"{MASK}, go on.", f"{MASK}, thanks"]
+
+
+def test_trailing_digits_are_held_until_the_next_turn_explains_them():
+    turns = [("user", "It's 555 0123")]
+    assert redact_turns(turns, closed=False) == [f"It's {MASK}"]
+    assert redact_turns([*turns, ("user", "That is my landline")], closed=False)[0] == "It's 555 0123"
+
+
+def test_a_code_that_the_recogniser_wrote_as_a_decimal_is_masked():
+    assert redact("My PIN is 37.86.") == f"My PIN is {MASK}."
+
+
+def test_a_new_question_ends_the_request_for_a_secret():
+    turns = [("assistant", "Your PIN?"), ("user", "1234"), ("assistant", "What shall I send?"), ("user", "250")]
+    assert redact_turns(turns, closed=True)[1::2] == [MASK, "250"]
