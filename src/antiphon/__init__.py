@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from antiphon.agent.hooks import HookEvent as HookEvent
     from antiphon.agent.hooks import HookPoint as HookPoint
     from antiphon.agent.hooks import hook as hook
+    from antiphon.agent.mcp import McpServer as McpServer
     from antiphon.agent.profiles import Budget as Budget
     from antiphon.agent.profiles import Profile as Profile
     from antiphon.agent.tools import Tool as Tool
@@ -39,6 +40,7 @@ _NAMES = {
     "agent.call": ["Call", "CallResult"],
     "agent.context": ["ToolContext"],
     "agent.hooks": ["Hook", "HookEvent", "HookPoint", "hook"],
+    "agent.mcp": ["McpServer"],
     "agent.profiles": ["Budget", "Profile"],
     "agent.tools": ["Tool", "tool"],
     "app.api": ["open_session", "run"],

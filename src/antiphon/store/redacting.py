@@ -7,9 +7,8 @@ from typing import Any
 import orjson
 
 from antiphon.core.context import Entry, Message, ToolExchange
-from antiphon.words.redaction import redact, redact_turns
+from antiphon.words.redaction import MASK, redact, redact_turns
 
-MASK = "[redacted]"
 # A new turn can change what this many earlier ones are taken for: a card number may come in four parts, each with
 # an acknowledgement. Judging those needs as many again, for the question that led to them.
 _REACH = 8

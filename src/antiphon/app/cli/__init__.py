@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 COMMANDS = {
     "serve": "Serve the web pages, Realtime clients and phone calls",
     "talk": "Talk to an agent through the microphone and speaker, or play it a recording",
+    "operations": "List, approve and settle what tools have done",
     "devices": "List the microphones and speakers",
     "doctor": "Check the configuration, devices, models and store",
 }

@@ -2,8 +2,17 @@
 
 from antiphon.runtime.actions.invocation import Invocation
 from antiphon.runtime.actions.outcomes import Outcome
-from antiphon.runtime.actions.people import decide_operation, resolve_operation
+from antiphon.runtime.actions.people import decide_operation, get_operation, resolve_operation
 from antiphon.runtime.actions.recovery import keep_recovering, recover
 from antiphon.runtime.actions.runner import ToolRunner
 
-__all__ = ["Invocation", "Outcome", "ToolRunner", "decide_operation", "keep_recovering", "recover", "resolve_operation"]
+__all__ = [
+    "Invocation",
+    "Outcome",
+    "ToolRunner",
+    "decide_operation",
+    "get_operation",
+    "keep_recovering",
+    "recover",
+    "resolve_operation",
+]

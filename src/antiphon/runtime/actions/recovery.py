@@ -62,7 +62,7 @@ async def _settle(agent: Agent, ledger: Ledger, operation: Operation) -> None:
 
 async def _rebuild(root: Agent, operation: Operation) -> Job | None:
     """None if the agent, the tool or the meaning of its arguments is no longer what it was."""
-    agent = _find_agent(root, operation.agent)
+    agent = root.find(operation.agent)
     if agent is None:
         return None
     try:
@@ -89,12 +89,3 @@ def _restore(tool: Tool, operation: Operation) -> Mapping[str, Any]:
     if to_jsonable_python(values) != stored:
         raise ValueError("Validating the arguments again changed them.")
     return values
-
-
-def _find_agent(root: Agent, name: str) -> Agent | None:
-    agents = [root]
-    for agent in agents:
-        if agent.name == name:
-            return agent
-        agents += [each for each in agent.handovers if not any(each is seen for seen in agents)]
-    return None
