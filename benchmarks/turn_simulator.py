@@ -35,7 +35,7 @@ def simulate(
 ) -> list[Outcome]:
     """The recordings are the turns of one call. With `instant`, the services take no time and only the timer counts."""
     recognition_ms, reply_ms = (0, 0) if instant else (_RECOGNITION_MS, _REPLY_MS)
-    pauses_ms: deque[int] = deque(maxlen=8)
+    pauses_ms: deque[int] = deque(maxlen=12)
     outcomes = []
     for recording, stretches in zip(recordings, heard, strict=True):
         wait_ms, requests, cut_at = None, 0, []

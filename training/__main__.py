@@ -13,9 +13,10 @@ from antiphon.models.end_of_turn import HybridTurnDetector
 from antiphon.models.end_of_turn.model import FUSION_FILE, WORDING_FILE, load_wording
 from antiphon.models.end_of_turn.wording import WordingModel
 from benchmarks.turn_simulator import simulate, summarise
+from training.dialogue import is_held_out, read_rows
 from training.fusion import Example, fit_fusion, read_examples
 from training.recordings import detect, read_turns
-from training.wording import fit_wording, is_held_out, read_rows
+from training.wording import fit_wording
 
 _FOLDS = 8
 

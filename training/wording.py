@@ -1,8 +1,5 @@
 """Fits the network that says whether English words sound finished."""
 
-import gzip
-import json
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -18,6 +15,7 @@ from safetensors.numpy import load_file
 from sklearn.decomposition import PCA
 
 from antiphon.models.end_of_turn.wording import MAX_WORDS, SUFFIXES, UNKNOWN, gru_step, suffix_id, tokenise
+from training.dialogue import is_held_out, read_rows
 
 # The recorded callers built their sentences round these, so the model may never know them.
 _KEYWORDS = ("operator", "onword", "thinkengine", "voyager", "wildfire")
@@ -36,17 +34,6 @@ _EPOCHS, _BATCH = 6, 128
 _HIDE_ANY, _HIDE_RARE = 0.03, 40
 
 Sentence = tuple[tuple[str, ...], bool]  # the words, and whether they are finished
-
-
-def read_rows(path: Path) -> list[dict[str, Any]]:
-    with gzip.open(path, "rt", encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
-
-
-def is_held_out(row: dict[str, Any]) -> bool:
-    """A tenth of the groups. A series of AMI meetings has the same speakers, so it is one group."""
-    group = row["group"][:6] if row["source"] == "ami" else row["group"]
-    return zlib.crc32(group.encode()) % 10 == 0
 
 
 def _texts(dialogue: Path) -> Iterator[tuple[str, bool]]:

@@ -7,18 +7,19 @@ from typing import Literal
 Overlap = Literal["nothing", "backchannel", "stop", "speech"]
 
 # Recognisers write sounds as [cough], (laughs), *sighs*, <noise> or between music notes.
-_SOUND_TAG = re.compile(r"\[[^\]]*\]|\([^)]*\)|\*[^*]*\*|<[^>]*>|♪[^♪]*♪|【[^】]*】")
+_SOUND_TAG = re.compile(r"\[[^\]]*\]|\([^)\d]*\)|\*[^*]*\*|<[^>]*>|♪[^♪]*♪|【[^】]*】")
 _TOKEN = re.compile(r"[\u4e00-\u9fff]|[^\W_\u4e00-\u9fff]+")
 # Nobody nods along for longer, and the bound keeps the matching cheap.
-_MAX_TOKENS = 12
+_MAX_TOKENS, _MAX_CHARACTERS = 12, 200
 
 # Each entry is a pattern for whole words, with one space between words and between Chinese characters.
 # All three languages always apply, because the call's language is only a hint and the scripts do not collide.
+# The sounds include what Whisper makes of noise, but not "cough" itself, which may be a patient's answer.
 _SOUNDS = """
-    a+h+e+m+ | a+h?t?ch+o+ | cough(s|ing)? | sneez(e|es|ing) | laugh(s|ing|ter) | sighs? | ugh+ | pf+t? | tsk | phew
-    (ha|he|heh|hah){2,} | ha+h? | heh? | thanks? (you )?for watching
-    кхе | кх+м* | гм+ | апчхи | кашель | смех | (ха)+ | продолжение следует
-    咳( 嗽)? | 哈 | 呵 | 阿 嚏
+    a+h+e+m+ | a+h?t?ch+o+ | ugh+ | pf+t? | tsk | phew
+    (ha|he|heh|hah){2,} | ha+h? | heh? | you | thanks? (you )?for watching
+    кхе | кх+м* | гм+ | апчхи | (ха)+ | продолжение следует
+    咳 | 哈 | 呵 | 阿 嚏
 """
 _HESITATIONS = """
     u+h+m* | u+m+ | e+r+m* | e+h+m* | a+h+ | a+w+ | o+h* | o+h+ | well | so
@@ -30,7 +31,7 @@ _NODS = """
     y+e+a*h* | ya+h? | ye+s+ | y[eu]+p | aye | m*k+ay | m*k | o+k+(ay|ey|ie)?( dokey)? | all ?right | alright(y)? | right
     sure | true | exactly | indeed | absolutely | definitely | totally | certainly | of course | correct | agreed
     (very |really )?(good|nice|cool|interesting) | great | fine | perfect | lovely | brilliant | excellent | awesome
-    wow | gosh | oops | i see | i know | i agree | i understand | understood | (i )?got (it|you) | gotcha | fair enough
+    wow | gosh | oops | i see | i know | i agree | i understand | i get it | understood | (i )?got (it|you) | gotcha | fair enough
     (thats|that is|youre) (right|true|good|great|fine|nice|cool|interesting) | (that )?(makes sense|sounds (good|great))
     thanks | thank you | go on | go ahead | carry on | keep going | im listening
     да+ | ага | угу | у гу | [мх]*м[мх]* | ок(ей|эй)? | хорошо | ладно | понятно | ясно | поняла? | понимаю | конечно
@@ -69,6 +70,8 @@ _A_STOP = re.compile(r"(?<!\S)" + _any_of(_STOPS))
 
 def judge_overlap(text: str, language: str = "en") -> Overlap:
     """Only a bare request for silence is "stop". Anything with more to it, or in doubt, is "speech"."""
+    if len(text) > _MAX_CHARACTERS:
+        return "speech"
     plain = _SOUND_TAG.sub(" ", unicodedata.normalize("NFKC", text)).casefold()
     tokens = _TOKEN.findall(re.sub("['’]", "", plain).replace("ё", "е"))
     # A word said over and over means what it means once.

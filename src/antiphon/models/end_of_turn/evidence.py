@@ -3,6 +3,7 @@
 import re
 
 from antiphon.models.end_of_turn.numbers import is_number, split_words, trailing_digits
+from antiphon.models.end_of_turn.questions import MONTH
 from antiphon.models.end_of_turn.wording import WordingModel
 
 # The wording network's scale: most finished sentences score over -2, and "I want to" about -7.
@@ -25,11 +26,11 @@ def wording_evidence(model: WordingModel, text: str, language: str | None) -> fl
     if not words or language not in ("en", "ru", "zh"):
         return None
     # Grammar says nothing about a string of digits, but its length does.
-    if len(words) >= 3 and all(is_number(word) or word == "oh" for word in words[-3:]):
-        count = len(trailing_digits(words))
-        if count in _PHONE_OR_CARD_LENGTHS:
-            return _FINISHED
-        return _UNFINISHED if count == 3 and len(words) == 3 else _NEUTRAL
+    count = len(trailing_digits(words)) if is_number(words[-1]) else 0
+    if count in _PHONE_OR_CARD_LENGTHS or (count >= 4 and MONTH.search(text.lower())):
+        return _FINISHED
+    if count >= 3 and all(is_number(word) or word == "oh" for word in words[-3:]):
+        return _UNFINISHED if count == len(words) == 3 else _NEUTRAL
     # The language is only a hint, so the script decides.
     last = re.sub(r"\W+$", "", text[-40:].lower().replace("ё", "е"))
     if _CYRILLIC_OR_CHINESE.search(last):
@@ -40,12 +41,10 @@ def wording_evidence(model: WordingModel, text: str, language: str | None) -> fl
 
 
 def punctuation_evidence(text: str) -> float:
-    """Zero for a recogniser that does not punctuate. One that does also puts a full stop after many a fragment."""
+    """A full stop counts for nothing: Whisper puts one after half of all fragments, and often completes them too."""
     text = text.rstrip(" \"'”»)")
     if text.endswith(("...", "…", ",", "，", "、", "-", "—", ":", ";")):
         return -2.0
     if text.endswith(("?", "？")):
         return 1.0
-    if text.endswith((".", "。", "!", "！")):
-        return 0.3
-    return -1.0 if text[:1].isupper() else 0.0
+    return -1.0 if text[:1].isupper() and text[-1].isalpha() else 0.0

@@ -72,13 +72,15 @@ _YES_OR_NO = re.compile(
     r"(^|, )(is|are|was|were|am|do|does|did|can|could|shall|should|will|would|may|have|has|right|correct|ok|okay)\b"
     r"|\b(ли|верно|правильно|подтверждаете)\b|吗|是否|(.)不\4"
 )
+_QUOTED_VALUE = re.compile(r"\d{3}|@")
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s|$)|[。！？]|$)")
 _OWN_VALUE = re.compile(r"\b(number|code|id|pin|e-?mail( address)?)('s| is)\b|номер|号码?是")
 _LAST_CHARACTERS = 400
 
 _YEAR = re.compile(r"\b(19|20)\d\d\b|\d+[/.-]\d+[/.-]\d\d|года?\b|[日号]")
-_MONTH = re.compile(
-    r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|янв|фев|мар|апр|ма[йя]|июн|июл|авг|сен|окт|ноя|дек)|[年月]"
+MONTH = re.compile(
+    r"\b(january|february|march|april|may|june|july|august|september|october|november|december)\b"
+    r"|\b(янв|февр|март|апрел|мая\b|июн|июл|август|сентяб|октяб|нояб|декаб)|[年月]"
 )
 _DOMAIN = re.compile(r"(\.|\bdot |точка |点)(com|org|net|edu|gov|io|uk|ru|cn|de|ру|ком)\W*$")
 
@@ -89,11 +91,14 @@ def read_question(asked: str) -> Question:
     request = next((sentence.strip() for sentence in reversed(sentences[-2:]) if _REQUEST.search(sentence)), None)
     if request is None:
         return Question(Kind.NOTHING)
-    if "yes or no" in request or (
-        _YES_OR_NO.search(request) and not _OPEN_WORD.search(request) and not _POLITE_REQUEST.search(request)
-    ):
+    if "yes or no" in request:
         return Question(Kind.YES_OR_NO)
-    return _value_named(request) or Question(Kind.ANYTHING)
+    value = _value_named(request)
+    closed = request.endswith(("?", "？")) and not (_OPEN_WORD.search(request) or _POLITE_REQUEST.search(request))
+    # "Your phone number?" asks for a value. "Is that your number?" and "Text the code to 555 0132?" do not.
+    if closed and (value is None or _YES_OR_NO.search(request) or _QUOTED_VALUE.search(request)):
+        return Question(Kind.YES_OR_NO)
+    return value or Question(Kind.ANYTHING)
 
 
 def _value_named(text: str) -> Question | None:
@@ -118,8 +123,8 @@ def progress(question: Question, text: str) -> Progress | None:
             return Progress.COMPLETE if len(digits) >= question.digits else Progress.PARTIAL
         case Kind.DIGITS if digits:
             return Progress.OPEN
-        case Kind.BIRTH_DATE if digits or _MONTH.search(text):
-            whole = _YEAR.search(text) or len(digits) >= (4 if _MONTH.search(text) else 6)
+        case Kind.BIRTH_DATE if digits or MONTH.search(text):
+            whole = _YEAR.search(text) or len(digits) >= (4 if MONTH.search(text) else 6)
             return Progress.COMPLETE if whole else Progress.OPEN
         case Kind.EMAIL if _DOMAIN.search(text):
             return Progress.COMPLETE

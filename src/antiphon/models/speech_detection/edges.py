@@ -37,14 +37,18 @@ _CLEARLY_LOUD = 0.04
 _COMFORTABLE_PEAK = 0.06
 _MAX_GAIN = 30.0
 _VOICE_LIKE = 0.15
-_VOICE_DECAY = 0.996  # 1 dB for each second of voice; silence leaves it alone, so that no gain creeps in
+_VOICE_DECAY = 0.993  # 2 dB for each second of voice; silence leaves it alone, so that no gain creeps in
+# It also misses clipped words at full scale, so loud sounds are lowered, for no more than half a second afterwards.
+_LOUDEST_PEAK = 0.2
+_RECENT_DECAY = 0.9
 
 
 class EdgeTracker:
     def __init__(self) -> None:
         self.speaking = False
         self.gain = 1.0  # to apply to the next window
-        self._voice_peak = 0.0
+        self._boost = 1.0
+        self._voice_peak = self._recent_peak = 0.0
         self._now_ms = 0
         self._run_ms = 0  # of evidence for the other state
         self._sure_ms = 0
@@ -58,7 +62,11 @@ class EdgeTracker:
         self._now_ms += WINDOW_MS
         if speech > _VOICE_LIKE:
             self._voice_peak = max(peak, self._voice_peak * _VOICE_DECAY, _COMFORTABLE_PEAK / _MAX_GAIN)
-            self.gain = max(1.0, _COMFORTABLE_PEAK / self._voice_peak)
+            self._boost = max(1.0, _COMFORTABLE_PEAK / self._voice_peak)
+        self._recent_peak = max(peak, self._recent_peak * _RECENT_DECAY)
+        self.gain = (
+            _LOUDEST_PEAK / self._recent_peak if self._recent_peak * self._boost > _LOUDEST_PEAK else self._boost
+        )
         ago_ms = self._ended(speech, pcm) if self.speaking else self._started(speech)
         if ago_ms is None:
             return None
