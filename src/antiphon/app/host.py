@@ -30,6 +30,7 @@ from antiphon.runtime.briefing import Extras, brief
 from antiphon.runtime.events import Event
 from antiphon.runtime.options import Services
 from antiphon.runtime.session import Session
+from antiphon.words.speakable import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +73,9 @@ class Host:
         async with AsyncExitStack() as stack:
             self.store = self._given_store or await self._open_store(stack)
             stack.push_async_callback(self._close)
-            await together(self._warm(self.agent), self._load_detectors(), self._warm_speaker())
+            await together(
+                self._warm(self.agent), self._load_detectors(), self._warm_speaker(), asyncio.to_thread(warm_up)
+            )
             recovery = asyncio.create_task(keep_recovering(self.agent, self.store.ledger))
             stack.push_async_callback(cancel, recovery)
             self._stack = stack.pop_all()
@@ -193,5 +196,5 @@ class Host:
     async def _close(self) -> None:
         await asyncio.gather(*(session.end("shutdown") for session in list(self.sessions.values())))
         await cancel(*self._warming.values())
-        parts = [*self._providers.values(), *([self.speaker] if self.speaker else [])]
+        parts: list[Provider | Speaker] = [*self._providers.values(), *([self.speaker] if self.speaker else [])]
         await asyncio.gather(close_tools(self.agent.tools), *(part.close() for part in parts))

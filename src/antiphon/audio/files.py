@@ -1,5 +1,6 @@
 """Reading recordings."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,8 @@ from antiphon.errors import AntiphonError
 def read_audio(path: str | Path, rate: int) -> bytes:
     """Read a WAV, FLAC, MP3 or Ogg file, at any rate and with any channels, as mono 16-bit PCM at `rate`."""
     try:
-        with Path(path).open("rb") as file:
-            channels, file_rate = soundfile.read(file, dtype="float32", always_2d=True)
+        # From memory, so that the content decides the format and a pipe will do as well as a file.
+        channels, file_rate = soundfile.read(io.BytesIO(Path(path).read_bytes()), dtype="float32", always_2d=True)
     except OSError as error:
         raise AntiphonError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except soundfile.SoundFileError as error:

@@ -18,3 +18,9 @@ def add_agent_arguments(parser: argparse.ArgumentParser) -> None:
         help="a file that defines an Agent (default: a built-in assistant)",
     )
     add_config_argument(parser)
+
+
+def port_number(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65_535:
+        raise argparse.ArgumentTypeError("must be a number from 0 to 65535")
+    return int(text)

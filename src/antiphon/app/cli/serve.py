@@ -2,13 +2,13 @@
 
 import argparse
 
-from antiphon.app.cli.options import add_agent_arguments
+from antiphon.app.cli.options import add_agent_arguments, port_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_agent_arguments(parser)
     parser.add_argument("--host", metavar="ADDRESS", help="where to listen (default: 127.0.0.1, this machine only)")
-    parser.add_argument("--port", type=_port, metavar="N", help="the port (default: 8000; 0 takes any free one)")
+    parser.add_argument("--port", type=port_number, metavar="N", help="the port (default: 8000; 0 takes any free one)")
 
 
 async def run(args: argparse.Namespace) -> None:
@@ -19,9 +19,3 @@ async def run(args: argparse.Namespace) -> None:
     config = load_config(args.config)
     given = {name: value for name in ("host", "port") if (value := getattr(args, name)) is not None}
     await serve(Host(args.agent, config.model_copy(update={"server": config.server.model_copy(update=given)})))
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65_535:
-        raise argparse.ArgumentTypeError("must be a number from 0 to 65535")
-    return int(text)

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from antiphon.app.config.loading import suggest
 from antiphon.app.config.schema import Config
 from antiphon.app.config.variables import expand
 from antiphon.errors import ConfigError
 from antiphon.providers import registry
+from antiphon.providers.validation import nearest
 
 _PASSED_DOWN = {
     "quality",
@@ -52,7 +52,7 @@ def _as_written(config: Config, name: str) -> Mapping[str, Any]:
     if name in registry.descriptors():
         return {"type": name}
     known = [*config.voice_model_providers, *registry.descriptors()]
-    raise ConfigError(f"No provider is called {name!r}. {suggest(name, known)}")
+    raise ConfigError(f"No provider is called {name}. {nearest(name, known)}")
 
 
 def _barred_vendors(config: Config, name: str) -> list[str]:

@@ -1,12 +1,14 @@
 """Every table and key of the configuration file."""
 
+import dataclasses
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from antiphon.app.server.settings import ServerSettings
 from antiphon.models.settings import Quality
 from antiphon.ports.provider import TurnControl
+from antiphon.providers.validation import nearest
 from antiphon.runtime.options import Flags
 
 Price = Annotated[float, Field(ge=0)]
@@ -47,11 +49,18 @@ class Audio(Table):
     volume: int = Field(default=100, ge=0, le=100)
 
 
-class Standby(Table):
-    enabled: bool = False  # start in standby; a wake phrase implies it
+class Device(Table):
+    standby: bool = False
     wake_phrase: str | None = Field(default=None, pattern=r"\w")
+    wake_model: str = "base"
     follow_up_s: float = Field(default=8, gt=0)
     context_turns: int = Field(default=10, ge=0, le=100)
+    context_hours: float = Field(default=12, ge=0)
+    builtin_tools: bool = True
+
+    @property
+    def starts_in_standby(self) -> bool:
+        return self.standby or self.wake_phrase is not None
 
 
 class StoreSettings(Table):
@@ -75,8 +84,16 @@ class Config(Table):
     # Kept as written: a record is expanded and checked only when it is used.
     voice_model_providers: dict[str, dict[str, Any]] = Field(default={}, repr=False)
     audio: Audio = Audio()
-    standby: Standby = Standby()
+    device: Device = Device()
     server: ServerSettings = Field(default_factory=ServerSettings)
     store: StoreSettings = StoreSettings()
     flags: Flags = Flags()
     prices: Prices = Prices()
+
+    @field_validator("flags", mode="before")
+    @classmethod
+    def _known_flags(cls, flags: Any) -> Any:
+        known = [field.name for field in dataclasses.fields(Flags)]
+        if isinstance(flags, dict) and (unknown := sorted(flags.keys() - known)):
+            raise ValueError(f'has no "{unknown[0]}". {nearest(unknown[0], known)}')
+        return flags

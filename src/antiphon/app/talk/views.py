@@ -35,6 +35,10 @@ def describe(event: Event) -> str | None:
             line = f"Agent, not spoken: {payload['text']}"
         case "tool.finished":
             line = f"Tool {payload['name']}: {payload['status']}"
+        case "standby.entered":
+            line = "[standby]"
+        case "session.started":
+            line = "[listening]"
         case _ if "message" in payload:
             line = f"[{event.type}] {payload['message']}"
         case _:

@@ -1,0 +1,119 @@
+"""Puts the daemon together: devices, models, the HTTP bridge, the keyboard, signals and the view."""
+
+import asyncio
+import secrets
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import partial
+
+from antiphon.agent.agent import Agent
+from antiphon.app.concurrency import first_of
+from antiphon.app.config import Config
+from antiphon.app.host import Host
+from antiphon.app.server.application import configured_key
+from antiphon.app.server.process import bind, listening
+from antiphon.app.server.settings import ServerSettings
+from antiphon.app.talk.bridge import Bridge
+from antiphon.app.talk.daemon import Daemon
+from antiphon.app.talk.terminal import LiveView, reading_keys
+from antiphon.app.talk.views import View
+from antiphon.errors import AntiphonError
+from antiphon.models.settings import WhisperSettings
+from antiphon.ports.models import Recogniser
+from antiphon.transports.device.sound_card import CardSettings, SoundCard
+
+
+def sound_card(config: Config) -> SoundCard:
+    audio = config.audio
+    card = SoundCard(
+        CardSettings(
+            audio.input_device,
+            audio.output_device,
+            audio.sample_rate,
+            cancel_echo=config.flags.echo_cancellation,
+            suppress_noise=audio.noise_suppression,
+        )
+    )
+    card.volume = audio.volume
+    return card
+
+
+async def talk_hands_free(agent: Agent, config: Config, view: View | None) -> None:
+    """Run until stopped. With no `view`, the terminal gets the live one. Quick checks come before the models load."""
+    host, card = Host(agent, config), sound_card(config)
+    view = view or LiveView(sys.stdout, card)
+    await card.find()
+    configured = configured_key(config.server)
+    key = configured or secrets.token_urlsafe(24)
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(_bind(config.server))
+        await stack.enter_async_context(host)
+        daemon = Daemon(host, card, await stack.enter_async_context(_wake_recogniser(config)))
+        daemon.subscribe(view.show)
+        await stack.enter_async_context(card)
+        await stack.enter_async_context(listening(Bridge(daemon, key).application, listener, config.server))
+        stack.enter_context(_waking_on_signal(daemon))
+        quitting = asyncio.Event()
+        has_keys = stack.enter_context(reading_keys(partial(_press, daemon, quitting)))
+
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/api/chat"
+        view.note(f"Typed requests go to {address}" + ("" if configured else f" with the key {key}"))
+        view.note("Space wakes or interrupts, M mutes, Q quits." if has_keys else "Ctrl-C or SIGTERM stops it.")
+        if phrase := config.device.wake_phrase:
+            view.note(f'Say "{phrase}" to wake it.')
+        drawing = [view.keep_drawing()] if isinstance(view, LiveView) else []
+        await first_of(daemon.run(), quitting.wait(), *drawing)
+
+
+def _bind(settings: ServerSettings) -> socket.socket:
+    """Always loopback, as a request opens the microphone. A port that nobody asked for is no reason not to talk."""
+    loopback = settings.model_copy(update={"host": "127.0.0.1"})
+    try:
+        return bind(loopback)
+    except AntiphonError:
+        if "port" in settings.model_fields_set:
+            raise
+        return bind(loopback.model_copy(update={"port": 0}))
+
+
+@asynccontextmanager
+async def _wake_recogniser(config: Config) -> AsyncIterator[Recogniser | None]:
+    if config.device.wake_phrase is None:
+        yield None
+        return
+    from antiphon.models.whisper import WhisperRecogniser
+
+    recogniser = WhisperRecogniser(WhisperSettings(model=config.device.wake_model))
+    try:
+        await recogniser.warm()
+        yield recogniser
+    finally:
+        await recogniser.close()
+
+
+@contextmanager
+def _waking_on_signal(daemon: Daemon) -> Iterator[None]:
+    if sys.platform == "win32":
+        yield
+        return
+    loop = asyncio.get_running_loop()
+    before = signal.signal(signal.SIGUSR1, lambda *_: loop.call_soon_threadsafe(daemon.wake, "signal"))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+
+
+def _press(daemon: Daemon, quitting: asyncio.Event, key: str) -> None:
+    match key.lower():
+        case "q" | "\x03":
+            quitting.set()
+        case "m":
+            daemon.card.muted = not daemon.card.muted
+        case " " | "\n" | "\r":
+            if daemon.session and not daemon.session.ended:
+                daemon.session.interrupt()
+            daemon.wake("key")

@@ -1,0 +1,131 @@
+"""The live view on a terminal, and its keys."""
+
+import asyncio
+import os
+import shutil
+import sys
+import threading
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from antiphon.app.talk.views import describe, printable
+from antiphon.runtime.events import Event
+from antiphon.transports.device.sound_card import SoundCard
+
+_FLOORS = {"idle": "listening", "user": "you", "thinking": "thinking", "agent": "speaking", "tool": "working"}
+_METER_CELLS, _METER_FLOOR_DB = 8, -60
+_REDRAW_S = 0.1
+_ERASE_LINE = "\r\x1b[K"
+
+
+def is_live(out: TextIO) -> bool:
+    return out.isatty() and os.environ.get("TERM") != "dumb"
+
+
+class LiveView:
+    """The transcript scrolls above one line that shows the floor, both levels and the words being said."""
+
+    def __init__(self, out: TextIO, card: SoundCard) -> None:
+        self._out, self._card = out, card
+        self._state = "starting"
+        self._caption = self._drawn = ""
+
+    def show(self, event: Event) -> None:
+        match event.type:
+            case "floor.changed":
+                self._state = _FLOORS[event.payload["floor"]]
+            case "session.started":
+                self._state = _FLOORS["idle"]
+            case "standby.entered":
+                self._state, self._caption = "standby", ""
+            case "standby.left":
+                self._state = "waking"
+            case "user.transcript.partial" | "assistant.caption":
+                self._caption = printable(event.payload["text"])
+            case "user.transcript.final" | "user.turn.discarded" | "assistant.turn.ended":
+                self._caption = ""
+        if line := describe(event):
+            self.note(line)
+
+    def note(self, text: str) -> None:
+        print(_ERASE_LINE + text, file=self._out, flush=True)
+        self._drawn = ""
+
+    async def keep_drawing(self) -> None:
+        try:
+            while True:
+                if (line := self.status(shutil.get_terminal_size().columns - 1)) != self._drawn:
+                    self._drawn = line
+                    print(_ERASE_LINE + line, end="", file=self._out, flush=True)
+                await asyncio.sleep(_REDRAW_S)
+        finally:
+            print(_ERASE_LINE, end="", file=self._out, flush=True)
+
+    def status(self, width: int) -> str:
+        heard, played = self._card.levels_db
+        microphone = " muted  " if self._card.muted else _meter(heard)
+        head = f"{self._state:<9} mic [{microphone}] out [{_meter(played)}] "[:width]
+        return head + _tail(self._caption, width - len(head))
+
+
+def _meter(level_db: float) -> str:
+    return ("#" * round(_METER_CELLS * (1 - level_db / _METER_FLOOR_DB))).ljust(_METER_CELLS)
+
+
+def _tail(text: str, cells: int) -> str:
+    """As much of its end as fits. A line that wrapped could not be erased."""
+    for index in reversed(range(len(text))):
+        cells -= 2 if unicodedata.east_asian_width(text[index]) in "WF" else 1
+        if cells < 0:
+            return text[index + 1 :]
+    return text
+
+
+@contextmanager
+def reading_keys(on_key: Callable[[str], None]) -> Iterator[bool]:
+    """Call back with each key, on the event loop. Yields whether there is a keyboard to read."""
+    loop = asyncio.get_running_loop()
+    if sys.stdin is None or not sys.stdin.isatty():
+        yield False
+    elif sys.platform == "win32":
+        import msvcrt
+
+        def read_forever() -> None:
+            while True:
+                loop.call_soon_threadsafe(on_key, msvcrt.getwch())
+
+        threading.Thread(target=read_forever, daemon=True).start()
+        yield True
+    elif not _in_foreground():
+        yield False
+    else:
+        import termios
+        import tty
+
+        def read() -> None:
+            if key := os.read(keyboard, 1):
+                on_key(key.decode(errors="ignore"))
+            else:
+                loop.remove_reader(keyboard)
+
+        keyboard = os.dup(sys.stdin.fileno())
+        before = termios.tcgetattr(keyboard)
+        tty.setcbreak(keyboard)
+        loop.add_reader(keyboard, read)
+        os.set_blocking(keyboard, True)  # uvloop turned that off, and standard output shares the flag
+        try:
+            yield True
+        finally:
+            loop.remove_reader(keyboard)
+            termios.tcsetattr(keyboard, termios.TCSANOW, before)
+            os.close(keyboard)
+
+
+def _in_foreground() -> bool:
+    """A background job that touched its terminal would be stopped."""
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return False

@@ -1,0 +1,45 @@
+"""Which microphone or speaker to use, as devices come and go."""
+
+from collections.abc import Sequence
+
+from antiphon.errors import AntiphonError
+from antiphon.transports.device.hardware import DEFAULT, Device, Kind, SoundSystem, is_monitor, matching
+
+
+class Choice:
+    """The order is: the wanted names, the system's default, any other device. Its methods block."""
+
+    def __init__(self, system: SoundSystem, kind: Kind, wanted: str | Sequence[str]) -> None:
+        self.kind = kind
+        self._system = system
+        self._wanted = [name for name in ([wanted] if isinstance(wanted, str) else wanted) if name]
+
+    def first(self) -> Device:
+        """At the start nothing stands in for what was asked for, as a misspelt name would then go unnoticed."""
+        devices = self._system.devices(self.kind)
+        asked_for = matching(self._wanted, devices) if self._wanted else [DEFAULT]
+        if working := self._first_working(asked_for if devices else []):
+            return working
+        if not devices or (not self._wanted and all(map(is_monitor, devices))):
+            raise AntiphonError(
+                f"No {self.kind} was found. Connect one, or do without: antiphon talk --say TEXT --output OUT.wav"
+            )
+        if not asked_for:
+            names = ", ".join(device.name for device in devices)
+            raise AntiphonError(f"No {self.kind} is called {' or '.join(self._wanted)}. Choose from: {names}.")
+        raise AntiphonError(
+            f"The {self.kind} ({asked_for[0].name}) is busy or does not respond. "
+            "Close whatever is using it, or choose another from `antiphon devices`."
+        )
+
+    def best(self, in_use: Device | None) -> Device | None:
+        """The best device that works now. The one in use is known to, for as long as it is listed."""
+        if in_use == DEFAULT and not self._wanted:
+            return in_use  # the sound system follows its own default
+        devices = self._system.devices(self.kind)
+        others = [device for device in devices if not is_monitor(device)]
+        ranked = list(dict.fromkeys([*matching(self._wanted, devices), DEFAULT, *others])) if devices else []
+        return self._first_working(ranked, in_use)
+
+    def _first_working(self, devices: Sequence[Device], in_use: Device | None = None) -> Device | None:
+        return next((each for each in devices if each == in_use or self._system.works(self.kind, each)), None)

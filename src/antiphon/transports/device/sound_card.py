@@ -1,0 +1,170 @@
+"""A microphone and a speaker that stay open from call to call, and are replaced when they fail."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from antiphon.audio.echo import EchoControl
+from antiphon.audio.resampling import Resampler, to_pcm, to_samples
+from antiphon.errors import AntiphonError
+from antiphon.transports.device.choice import Choice
+from antiphon.transports.device.hardware import PERIODS, RATE, Device, SoundSystem, Stream
+from antiphon.transports.playout import Playout
+
+_STALL_S = 0.8  # without a block for this long, a device has gone
+_CHECK_S = 0.2
+_SURVEY_S = 1.5  # between looks for a device that has been unplugged or has come back
+
+
+@dataclass(frozen=True, slots=True)
+class CardSettings:
+    microphone: str | Sequence[str] = ()
+    speaker: str | Sequence[str] = ()
+    input_rate: int = 16_000
+    cancel_echo: bool = True
+    suppress_noise: bool = True
+
+
+def _ignore(*details: object) -> None:
+    pass
+
+
+class SoundCard:
+    """Use it with `async with`. Its callbacks run on the event loop."""
+
+    def __init__(self, settings: CardSettings, system: SoundSystem | None = None) -> None:
+        self.settings = settings
+        self.playout = Playout(RATE)
+        self.volume = 100
+        self.muted = False
+        self.cleaning = True  # off in standby, where nothing plays and the processor should rest
+        self.devices: tuple[Device, Device] | None = None
+        self.on_audio: Callable[[bytes], None] = _ignore
+        self.on_played: Callable[[str, int], None] = _ignore
+        self.on_change: Callable[[str, str], None] = _ignore  # "device.lost" or "device.changed", and a message
+        self._system = system or SoundSystem()
+        self._choices = (
+            Choice(self._system, "microphone", settings.microphone),
+            Choice(self._system, "speaker", settings.speaker),
+        )
+        self._stream: Stream | None = None
+        self._last_block_at = 0.0
+        self._last_blocks = (b"", b"")
+        self._in_buffer: deque[dict[str, int]] = deque()  # the positions that each block in the device will reach
+        self._closing = asyncio.Event()
+
+    @property
+    def levels_db(self) -> tuple[float, float]:
+        """Of the microphone and the speaker, against full scale."""
+        heard, played = (float(np.sqrt(np.mean(to_samples(pcm or b"\0\0") ** 2))) for pcm in self._last_blocks)
+        return float(20 * np.log10(max(heard, 1) / 32768)), float(20 * np.log10(max(played, 1) / 32768))
+
+    async def find(self) -> tuple[Device, Device]:
+        """The devices to start with, or one line that says why there are none."""
+        return await asyncio.to_thread(lambda: (self._choices[0].first(), self._choices[1].first()))
+
+    async def __aenter__(self) -> Self:
+        self._loop = asyncio.get_running_loop()
+        await self._open(await self.find())
+        self._minder = asyncio.create_task(self._mind())
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._closing.set()  # not cancelled, or a stream that a thread is opening would be left open
+        await self._minder
+        await self._close()
+
+    def clear(self) -> None:
+        """What the device already holds cannot be taken back, so it counts as heard."""
+        self.playout.clear()
+        while self._in_buffer:
+            self._acknowledge(self._in_buffer.popleft())
+
+    def _exchange(self, heard: bytes) -> bytes:
+        """On the device's thread, which must never be kept waiting."""
+        self._last_block_at = time.monotonic()
+        playing, reached = self.playout.take(len(heard) // 2)
+        if playing and self.volume != 100:
+            playing = to_pcm(to_samples(playing) * (self.volume / 100) ** 2)  # squared, as the ear hears it
+        self._loop.call_soon_threadsafe(self._deliver, heard, playing, reached)
+        return playing.ljust(len(heard), b"\0")
+
+    def _deliver(self, heard: bytes, playing: bytes, reached: dict[str, int]) -> None:
+        self._in_buffer.append(reached)
+        if len(self._in_buffer) > PERIODS:
+            self._acknowledge(self._in_buffer.popleft())
+        if self.cleaning:
+            heard = self._echo.clean(self._near.push(heard), self._far.push(playing.ljust(len(heard), b"\0")))
+        else:
+            heard = self._raw.push(heard)
+        if self.muted:
+            heard = bytes(len(heard))
+        self._last_blocks = heard, playing
+        self.on_audio(heard)
+
+    def _acknowledge(self, reached: dict[str, int]) -> None:
+        for response_id, audio_ms in reached.items():
+            self.on_played(response_id, audio_ms)
+
+    async def _open(self, devices: tuple[Device, Device]) -> None:
+        settings = self.settings
+        self._near, self._far, self._raw = (Resampler(RATE, settings.input_rate) for _ in range(3))
+        self._echo = EchoControl(
+            settings.input_rate, cancel_echo=settings.cancel_echo, suppress_noise=settings.suppress_noise
+        )
+        self._stream = await asyncio.to_thread(self._system.open, *devices, self._exchange)
+        self.devices, self._last_block_at = devices, time.monotonic()
+
+    async def _close(self) -> None:
+        stream, self._stream, self.devices = self._stream, None, None
+        if stream:
+            await asyncio.to_thread(stream.close)
+
+    async def _mind(self) -> None:
+        survey_at = time.monotonic() + _SURVEY_S
+        while not self._closing.is_set():
+            await asyncio.sleep(_CHECK_S)
+            if self.devices and time.monotonic() - self._last_block_at > _STALL_S:
+                self._lose(f"Sound has stopped flowing through {_names(self.devices)}.")
+                await self._close()
+            elif time.monotonic() < survey_at:
+                continue
+            await self._survey()
+            survey_at = time.monotonic() + _SURVEY_S
+
+    async def _survey(self) -> None:
+        in_use = self.devices or (None, None)
+        microphone, speaker = await asyncio.gather(
+            *(asyncio.to_thread(choice.best, device) for choice, device in zip(self._choices, in_use, strict=True))
+        )
+        if (microphone, speaker) == self.devices:
+            return
+        if self.devices:
+            listed = await asyncio.to_thread(lambda: [self._system.devices(each.kind) for each in self._choices])
+            gone = [each for each, there in zip(self.devices, listed, strict=True) if each.handle and each not in there]
+            if gone or not (microphone and speaker):
+                self._lose(f"{_names(gone or self.devices)} has gone.")
+            await self._close()
+        if microphone and speaker:
+            try:
+                await self._open((microphone, speaker))
+            except AntiphonError as error:
+                self._lose(str(error))
+            else:
+                self.on_change(
+                    "device.changed", f"Listening through {microphone.name}, speaking through {speaker.name}."
+                )
+
+    def _lose(self, message: str) -> None:
+        self._in_buffer.clear()  # it was never heard
+        self.playout.clear()
+        self.on_change("device.lost", message)
+
+
+def _names(devices: Sequence[Device]) -> str:
+    return " or ".join(dict.fromkeys(device.name for device in devices))
