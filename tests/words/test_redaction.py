@@ -11,6 +11,8 @@ from antiphon.words.redaction import MASK, redact, redact_turns
         ("Use ", "four oh one two, um, double eight double eight, eighty-eight eighty-eight, one double eight one"),
         ("The CVV is ", "one two three"),
         ("My password is ", "blue horse. Seven"),
+        ("The passwords ", "tulip 82"),
+        ("", "CVC746"),
         ("Failed with ", "sk-" + "a1" * 12),
         ("Код из смс ", "сорок два семнадцать"),
         ("验证码是", "幺二三四五六"),

@@ -33,6 +33,19 @@ class Chunker:
     def __init__(self) -> None:
         self._begin()
 
+    def _begin(self) -> None:
+        self._ready: list[str] = []
+        self._held: list[str] = []
+        self._word: list[str] = []
+        self._previous = ""
+        self._previous_end = 0
+        self._words = 0
+        self._opening = True
+        self._line_start = True
+        self._closer = ""  # What ends the code, link text, literal or table row that we are inside.
+        self._span_start = 0
+        self._ticks = 0
+
     def push(self, delta: str) -> list[str]:
         """Take more text, and return the pieces that it completes."""
         for character in delta:
@@ -47,19 +60,6 @@ class Chunker:
         rest = "".join(self._held + self._word)
         self._begin()
         return [rest] if rest else []
-
-    def _begin(self) -> None:
-        self._ready: list[str] = []
-        self._held: list[str] = []
-        self._word: list[str] = []
-        self._previous = ""
-        self._previous_end = 0
-        self._words = 0
-        self._opening = True
-        self._line_start = True
-        self._closer = ""  # What ends the code, link text, literal or table row that we are inside.
-        self._span_start = 0
-        self._ticks = 0
 
     def _take(self, character: str) -> None:
         self._follow_spans(character)

@@ -64,12 +64,12 @@ def _read_numbers(turns: Sequence[tuple[Role, str]]) -> list[_Number]:
     numbers: list[_Number] = []
     topic: str | None = None  # What the turns so far lead us to expect.
     for turn, (role, text) in enumerate(turns):
-        found = [(match.end(), match.lastgroup) for match in cues.NUMBER_CUE.finditer(text)]
-        ends = [end for end, _ in found]
+        found = [(match.start(), match.lastgroup) for match in cues.NUMBER_CUE.finditer(text)]
+        starts = [start for start, _ in found]
         runs = find_runs(text)
         for run in runs:
-            nearest = bisect_right(ends, run.start) - 1
-            in_reach = nearest >= 0 and run.start - ends[nearest] <= CUE_REACH
+            nearest = bisect_right(starts, run.start) - 1
+            in_reach = nearest >= 0 and run.start - starts[nearest] <= CUE_REACH
             numbers.append(_judge(run, turn, role, text, found[nearest][1] if in_reach else topic))
         if found:
             kinds = [kind for _, kind in found]

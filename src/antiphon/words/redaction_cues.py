@@ -10,7 +10,7 @@ NUMBER_CUE = re.compile(
     r"|invoice|booking|account number|iban|amount|balance|total|price|how (?:much|many)|date|born|address|flight|room"
     r"|ending|ends (?:in|with)|last (?:four|4)"
     r"|телефон\w*|заказ\w*|сумм\w+|сколько|дат[ауые]|индекс|оканчивается)\b|电话|手机号|订单|金额|多少钱|日期|尾号|邮编)"
-    r"|(?P<secret>\b(?:c\.? ?[vbd]\.? ?[vbc](?=\d|\b)\d?|csc|o\.? ?t\.? ?p|pin|2fa|pass ?code|code|card[ _]?(?:number|no|details)|long number"
+    r"|(?P<secret>\b(?:c\.? ?[vbd]\.? ?[vbc]\d*|csc|o\.? ?t\.? ?p|pin|2fa|pass ?code|code|card[ _]?(?:number|no|details)|long number"
     r"|security (?:number|digits)|(?:digits|numbers?) (?:on|from) the (?:back|front)"
     r"|(?:number|digits) (?:on|of|from) (?:your|my|the) (?:\w+ )?card|(?:number|digits) (?:we|i|you) (?:just )?(?:sent|texted)"
     r"|код\w{0,2}|пин|номер\w? (?:\w+ )?карты)\b"
@@ -38,7 +38,7 @@ PASSWORD_ASSIGNED = re.compile(
     rf"(?:{_PASSWORD}|secret|token)[\"']?(?: ?= ?|(?<=[\"']): ?)(?P<value>\"[^\"]*+\"|'[^']*+'|[^\s&]++)", re.IGNORECASE
 )
 PASSWORD_STATED = re.compile(
-    rf"{_PASSWORD}(?:(?: (?:for|to|on|of)(?: [\w'-]+){{1,4}}?)?,? (?:is|was|will be|should be|would be|это)\b|'s\b|s,?(?=.{0, 40}\d)| ?[:：—是为]"
+    rf"{_PASSWORD}(?:(?: (?:for|to|on|of)(?: [\w'-]+){{1,4}}?)?,? (?:is|was|will be|should be|would be|это)\b|'s\b|s,?(?=.{{0,40}}\d)| ?[:：—是为]"
     r"| to(?= \S*\d)|,?(?= \S{0,40}\d)|(?<=мой пароль))[\s,:.…]*+",
     re.IGNORECASE,
 )
