@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from antiphon.core.context import ContextItem
+from antiphon.errors import ProviderError
 from antiphon.ports.provider import ToolSpec, Usage
 
 
@@ -43,20 +44,25 @@ class Recogniser(Part, Protocol):
 
 
 class RecognitionStream(Protocol):
-    """One turn, recognised while it is spoken."""
+    """One call's audio, recognised while it is spoken."""
 
     def push(self, pcm: bytes) -> None: ...
 
-    async def so_far(self) -> Recognition:
-        """The settled words of all the audio pushed before this call. More audio may follow."""
+    async def flush(self) -> None:
+        """Return once all the audio pushed before this call has its final words. More audio may follow."""
 
     def close(self) -> None: ...
 
 
 @runtime_checkable
 class StreamingRecogniser(Recogniser, Protocol):
-    def listen(self, opening: Utterance, on_partial: Callable[[str], None]) -> RecognitionStream:
-        """Never blocks. `on_partial` gets the turn's whole text so far, which may still change."""
+    def listen(
+        self,
+        opening: Utterance,
+        on_words: Callable[[Recognition, bool], None],
+        on_error: Callable[[ProviderError], None],
+    ) -> RecognitionStream:
+        """Never blocks. `on_words` gets the words since the last final ones, and whether these are final too."""
 
 
 @dataclass(frozen=True, slots=True)

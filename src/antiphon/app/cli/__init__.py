@@ -19,6 +19,7 @@ COMMANDS = {
     "serve": "Serve the web pages, Realtime clients and phone calls",
     "talk": "Talk to an agent through the microphone and speaker, or play it a recording",
     "operations": "List, approve and settle what tools have done",
+    "providers": "List the provider types, with their capabilities and settings",
     "devices": "List the microphones and speakers",
     "doctor": "Check the configuration, devices, models and store",
 }

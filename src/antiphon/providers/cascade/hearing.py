@@ -3,32 +3,43 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Coroutine
-from dataclasses import dataclass, field
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from antiphon.errors import ProviderError
-from antiphon.ports.models import Recogniser, Recognition, RecognitionStream, StreamingRecogniser, Utterance
+from antiphon.ports.models import Recogniser, Recognition, StreamingRecogniser, Utterance
 from antiphon.ports.provider import Emit, SessionSettings, Usage, UserTranscript
 from antiphon.providers.cascade.chain import Chain
+from antiphon.providers.cascade.live_words import LiveWords
 
 # Past this, the oldest audio of a turn is dropped. Two minutes at 48 kHz stay well under the usual 25 MB upload limit.
 MAX_TURN_S = 120
+# Of the audio between turns, which arrives only for a streaming recogniser. Its backup needs the first word too.
+PRE_ROLL_S = 0.5
+
+
+class _Recording:
+    def __init__(self, seconds: float, rate: int) -> None:
+        self._frames: deque[bytes] = deque()
+        self._room = int(seconds * rate) * 2
+
+    def add(self, pcm: bytes) -> None:
+        self._frames.append(pcm)
+        self._room -= len(pcm)
+        while self._room < 0:
+            self._room += len(self._frames.popleft())
+
+    def pcm(self) -> bytes:
+        return b"".join(self._frames)
 
 
 @dataclass(slots=True)
 class _Turn:
     id: str
-    frames: deque[bytes] = field(default_factory=deque)
-    size: int = 0
-    stream: RecognitionStream | None = None
-    streamed_by: Recogniser | None = None
+    audio: _Recording
+    live: LiveWords | None
     transcription: asyncio.Task[None] | None = None
-
-    def close_stream(self, _: object = None) -> None:
-        if self.stream:
-            self.stream.close()
-            self.stream = self.streamed_by = None
 
 
 class Hearing:
@@ -36,28 +47,26 @@ class Hearing:
         self.settings = settings
         self._recognisers = recognisers
         self._emit = emit
-        self._max_size = MAX_TURN_S * settings.input_rate * 2
         self._open: _Turn | None = None
+        self._audio = _Recording(PRE_ROLL_S, settings.input_rate)
         self._tasks: set[asyncio.Task[None]] = set()
+        self._live: LiveWords | None = None
+        self._listen(b"")
 
     def begin(self, turn_id: str) -> None:
         if self._open:
             self.discard(self._open.id)
-        turn = self._open = _Turn(turn_id)
-        part = self._recognisers.preferred
-        if isinstance(part, StreamingRecogniser):
-            turn.stream = part.listen(self._utterance(b""), partial(self._caption, turn))
-            turn.streamed_by = part
+        pre_roll, self._audio = self._audio.pcm(), _Recording(MAX_TURN_S, self.settings.input_rate)
+        self._audio.add(pre_roll)
+        self._listen(pre_roll)
+        self._open = _Turn(turn_id, self._audio, self._live)
+        if self._live:
+            self._live.begin(turn_id)
 
     def push(self, pcm: bytes) -> None:
-        if not (turn := self._open):
-            return
-        turn.frames.append(pcm)
-        turn.size += len(pcm)
-        while turn.size > self._max_size:
-            turn.size -= len(turn.frames.popleft())
-        if turn.stream:
-            turn.stream.push(pcm)
+        self._audio.add(pcm)
+        if self._live:
+            self._live.push(pcm)
 
     def preview(self, turn_id: str, revision: int) -> None:
         if not (turn := self._open) or turn.id != turn_id:
@@ -65,28 +74,45 @@ class Hearing:
             return
         if turn.transcription:
             turn.transcription.cancel()
-        turn.transcription = self._start(self._transcribe(turn, revision))
+        turn.transcription = self._start(self._transcribe(turn, turn.audio.pcm(), revision))
 
     def commit(self, turn_id: str) -> None:
         """The last preview's text stands as final, so only a turn that had none is transcribed now."""
-        if (turn := self._open) and turn.id == turn_id:
-            self._open = None
-            task = turn.transcription or self._start(self._transcribe(turn, None))
-            task.add_done_callback(turn.close_stream)
+        if turn := self._close(turn_id):
+            task = turn.transcription or self._start(self._transcribe(turn, turn.audio.pcm(), None))
+            if live := turn.live:
+                task.add_done_callback(lambda _: live.end(turn_id))
 
     def discard(self, turn_id: str) -> None:
-        if (turn := self._open) and turn.id == turn_id:
-            self._open = None
-            turn.close_stream()
+        if turn := self._close(turn_id):
             if turn.transcription:
                 turn.transcription.cancel()
+            if turn.live:
+                self._start(turn.live.discard(turn_id))
 
     async def close(self) -> None:
-        if self._open:
-            self.discard(self._open.id)
+        if self._live:
+            self._live.close()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _listen(self, pre_roll: bytes) -> None:
+        """One stream serves the whole call. A new one is opened only after a failure."""
+        part, live = self._recognisers.preferred, self._live
+        if live and live.is_open and live.part is part:
+            return
+        if live:
+            live.close()
+            self._live = None
+        if isinstance(part, StreamingRecogniser):
+            self._live = LiveWords(part, self._utterance(pre_roll), self._start, self._emit)
+
+    def _close(self, turn_id: str) -> _Turn | None:
+        if not (turn := self._open) or turn.id != turn_id:
+            return None
+        self._open, self._audio = None, _Recording(PRE_ROLL_S, self.settings.input_rate)
+        return turn
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -97,28 +123,19 @@ class Hearing:
     def _utterance(self, pcm: bytes) -> Utterance:
         return Utterance(pcm, self.settings.input_rate, self.settings.language, self.settings.vocabulary)
 
-    def _caption(self, turn: _Turn, text: str) -> None:
-        if turn is self._open:
-            self._emit(UserTranscript(turn.id, text, final=False))
-
-    async def _transcribe(self, turn: _Turn, revision: int | None) -> None:
-        utterance = self._utterance(b"".join(turn.frames))
-
+    async def _transcribe(self, turn: _Turn, pcm: bytes, revision: int | None) -> None:
         async def attempt(part: Recogniser) -> AsyncGenerator[Recognition, None]:
-            if turn.stream and part is turn.streamed_by:
-                try:
-                    yield await turn.stream.so_far()
-                    return
-                except ProviderError:
-                    turn.close_stream()  # The whole turn is still here, so the same part gets it afresh.
-            yield await part.transcribe(utterance)
+            if turn.live and turn.live.part is not part:
+                turn.live.close()  # it stalled, and its late words must not pass for a new turn
+            # If the stream has broken, the whole turn is still here to be sent afresh.
+            heard = await turn.live.words_of(turn.id) if turn.live else None
+            if heard is None:
+                heard = await part.transcribe(self._utterance(pcm))
+                self._emit(Usage(audio_seconds=len(pcm) / 2 / self.settings.input_rate))
+            yield heard
 
         heard = Recognition("")
-        try:
-            if utterance.pcm:
+        with suppress(ProviderError):  # the chain has reported it
+            if pcm:
                 [heard] = [recognition async for recognition in self._recognisers.stream(attempt)]
-        except ProviderError:
-            utterance = self._utterance(b"")  # The chain has reported it, and nothing is billed.
         self._emit(UserTranscript(turn.id, heard.text, revision is None, revision, heard.language, heard.unsure))
-        if utterance.pcm:
-            self._emit(Usage(audio_seconds=len(utterance.pcm) / 2 / utterance.rate))

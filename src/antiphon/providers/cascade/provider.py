@@ -40,9 +40,6 @@ class CascadeProvider:
         self.parts.models_for(settings.route)[0].prime(Prompt(settings.instructions, (), settings.tools))
 
     async def open(self, settings: SessionSettings, emit: Emit) -> CascadeSession:
-        if settings.turn_control not in (None, "core"):
-            message = f'"{self.name}" is a cascade, which cannot end turns itself. Set turn_control to "core".'
-            raise ProviderError(message, retryable=False, code="unsupported")
         return CascadeSession(self.name, self._model, self.parts, settings, emit)
 
     async def close(self) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from antiphon.core.context import ContextItem, Message
-from antiphon.ports.models import LanguageModel, Prompt, Recogniser, Speaker
+from antiphon.ports.models import LanguageModel, Prompt, Recogniser, Speaker, StreamingRecogniser
 from antiphon.ports.provider import (
     Emit,
     Features,
@@ -41,7 +41,8 @@ class Parts:
 
 class CascadeSession:
     def __init__(self, name: str, model: str, parts: Parts, settings: SessionSettings, emit: Emit) -> None:
-        self.info = SessionInfo(name, model, settings.input_rate, "core", FEATURES)
+        features = replace(FEATURES, listens_always=isinstance(parts.stt[0], StreamingRecogniser))
+        self.info = SessionInfo(name, model, settings.input_rate, "core", features)
         self._parts = parts
         self._settings = settings
         self._emit = emit

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from antiphon.models.settings import LlamaSettings, PiperSettings, Quality, WhisperSettings
 from antiphon.ports.models import LanguageModel, Recogniser, Speaker
 from antiphon.ports.provider import Route
-from antiphon.providers.cascade.hosted.settings import OpenAIChat, OpenAIRecognition, OpenAISpeech
+from antiphon.providers.cascade.hosted.settings import Deepgram, OpenAIChat, OpenAILive, OpenAIRecognition, OpenAISpeech
 from antiphon.providers.cascade.provider import CascadeProvider
 from antiphon.providers.cascade.session import FEATURES
 from antiphon.providers.descriptor import Descriptor, ProviderSettings
@@ -39,7 +39,7 @@ T = TypeVar("T")
 # One table, or a list of them: the chosen part and then its backups.
 WithBackups = Annotated[list[Annotated[T, Field(discriminator="type")]], BeforeValidator(_listed), Field(min_length=1)]
 
-Stt = Whisper | OpenAIRecognition
+Stt = Whisper | OpenAIRecognition | OpenAILive | Deepgram
 Llm = Llama | OpenAIChat
 Tts = Piper | OpenAISpeech
 
@@ -109,6 +109,14 @@ class _Workshop:
             from antiphon.models.whisper import WhisperRecogniser
 
             return WhisperRecogniser(settings)
+        if isinstance(settings, Deepgram):
+            from antiphon.providers.cascade.hosted.deepgram import DeepgramRecogniser
+
+            return DeepgramRecogniser(settings, self._pool)
+        if isinstance(settings, OpenAILive):
+            from antiphon.providers.cascade.hosted.openai_live import OpenAILiveRecogniser
+
+            return OpenAILiveRecogniser(settings, self._pool)
         from antiphon.providers.cascade.hosted.openai_audio import OpenAIRecogniser
 
         return OpenAIRecogniser(settings, self._pool)

@@ -72,21 +72,13 @@ class Connection:
         self._resampler = Resampler(settings.input_rate, self.info.input_rate)
 
     @classmethod
-    async def open(cls, provider: Provider, settings: SessionSettings, *, insist: bool) -> "Connection":
-        """Without `insist`, a provider that lacks the turn control asked for may use its own."""
+    async def open(cls, provider: Provider, settings: SessionSettings) -> "Connection":
         gate = _Gate()
         try:
             async with asyncio.timeout(OPEN_LIMIT_S):
                 session = await provider.open(settings, gate.emit)
-        except ProviderError as error:
-            if (
-                insist
-                or error.retryable
-                or settings.turn_control is None
-                or error.code not in ("unsupported", "invalid")
-            ):
-                raise
-            return await cls.open(provider, replace(settings, turn_control=None), insist=True)
+        except ProviderError:
+            raise
         except Exception as error:
             if not isinstance(error, TimeoutError):
                 log.exception("The provider %s broke while opening", provider.name)

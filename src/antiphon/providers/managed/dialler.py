@@ -57,7 +57,7 @@ class Dialler:
         settings = self._settings()
         # Keeping the call's turn control lets speech that is under way carry over.
         wanted = replace(settings, turn_control=self._turn_control or settings.turn_control)
-        connection = await Connection.open(provider, wanted, insist=provider is self._chosen and not self._turn_control)
+        connection = await Connection.open(provider, wanted)
         connection.settings = settings
         if settings.tools and not (connection.tools or connection.info.features.stateless):
             await connection.close()

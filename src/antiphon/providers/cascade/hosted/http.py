@@ -10,8 +10,7 @@ import aiohttp
 import orjson
 from yarl import URL
 
-from antiphon.errors import ProviderError
-from antiphon.providers.cascade.hosted.refusals import refusal
+from antiphon.providers.cascade.hosted.refusals import garbled, refusal, unreachable
 from antiphon.providers.cascade.hosted.settings import Hosted
 
 KEEP_ALIVE_S = 60
@@ -19,6 +18,8 @@ KEEP_ALIVE_S = 60
 STALE_S = 20
 MAX_BODY = 1 << 20
 
+# What reading an answer of the wrong shape raises.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, aiohttp.http.HttpProcessingError)
 _DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError)
 
 
@@ -64,9 +65,8 @@ class HttpPart:
         self._pool = pool
         self.used_at = 0.0
         self._hosted = settings
-        base = URL(str(settings.base_url))
-        self._url = (base / path).with_query(base.query)
-        self._models_url = (base / "models").with_query(base.query)
+        self._url = route(settings, path)
+        self._models_url = route(settings, "models")
         self._headers = {"Authorization": f"Bearer {settings.key}"} if settings.key else {}
         pool.parts.append(self)
 
@@ -77,7 +77,7 @@ class HttpPart:
             async with asyncio.timeout(10), self._pool.session.get(self._models_url, headers=self._headers) as response:
                 body = await read_body(response)
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._unreachable(error) from None
+            raise unreachable(self._hosted, error) from None
         # A key that is restricted to some routes is refused here for lack of a scope, and still works on ours.
         if response.status == 401 and b"scope" not in body:
             raise refusal(self._hosted, response.status, body)
@@ -95,10 +95,9 @@ class HttpPart:
                     raise refusal(self._hosted, response.status, await read_body(response))
                 yield response
         except aiohttp.ClientError as error:
-            raise self._unreachable(error) from None
-        except (ValueError, LookupError, TypeError, AttributeError, aiohttp.http.HttpProcessingError):
-            message = f"{self._hosted.server} did not answer in OpenAI's format. Check base_url."
-            raise ProviderError(message, retryable=True, code="protocol") from None
+            raise unreachable(self._hosted, error) from None
+        except MALFORMED:
+            raise garbled(self._hosted) from None
 
     async def _send(self, body: Callable[[], aiohttp.Payload]) -> aiohttp.ClientResponse:
         # A pooled connection may have been closed at the far end, and a gateway may hiccup. Each gets one more try.
@@ -109,9 +108,10 @@ class HttpPart:
             response.close()
         return await self._pool.session.post(self._url, data=body(), headers=self._headers)
 
-    def _unreachable(self, error: Exception) -> ProviderError:
-        message = f"No answer from {self._hosted.server} ({type(error).__name__}). Check base_url and the server."
-        return ProviderError(message, retryable=True, code="connection")
+
+def route(settings: Hosted, path: str) -> URL:
+    base = URL(str(settings.base_url))
+    return (base / path).with_query(base.query)
 
 
 def json_body(value: object) -> Callable[[], aiohttp.Payload]:

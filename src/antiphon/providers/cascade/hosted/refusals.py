@@ -20,3 +20,13 @@ def refusal(settings: Hosted, status: int, body: bytes) -> ProviderError:
         return ProviderError(f"{server} is busy or down (HTTP {status}). Try again later.", retryable=True, code="busy")
     message = f'{server} rejected a request for "{settings.model}" (HTTP {status}). Check that part\'s settings.'
     return ProviderError(message, retryable=False, code="rejected")
+
+
+def unreachable(settings: Hosted, cause: Exception) -> ProviderError:
+    message = f"No answer from {settings.server} ({type(cause).__name__}). Check base_url and the server."
+    return ProviderError(message, retryable=True, code="connection")
+
+
+def garbled(settings: Hosted) -> ProviderError:
+    message = f"{settings.server} did not answer in the expected format. Check base_url and the part's type."
+    return ProviderError(message, retryable=True, code="protocol")

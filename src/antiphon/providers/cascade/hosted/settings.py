@@ -39,6 +39,19 @@ class OpenAIRecognition(Hosted):
     language: str | None = Field(None, description="Forces one language. Unset, the recogniser detects it.")
 
 
+class OpenAILive(Hosted):
+    type: Literal["openai-live"]
+    model: str = "gpt-live-transcribe"
+    languages: list[str] = Field([], description="The languages to expect. Unset, the recogniser detects them.")
+
+
+class Deepgram(Hosted):
+    type: Literal["deepgram"]
+    base_url: HttpUrl = HttpUrl("https://api.deepgram.com/v1")
+    model: str = "nova-3"
+    language: str = Field("multi", description='One language, or "multi" to follow a switch.')
+
+
 class OpenAIChat(Hosted):
     type: Literal["openai"]
     model: str = "gpt-4.1-mini"
