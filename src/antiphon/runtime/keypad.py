@@ -22,7 +22,7 @@ class Keypad:
     def press(self, key: str) -> None:
         self.close()
         self._line.publish("user.keypad")
-        if self._tool_calls.armed and not self._keys and key in ("1", "2"):
+        if self._tool_calls.at_gate and not self._keys and key in ("1", "2"):
             self._line.submit(Decided(approved=key == "1"))
             return
         self._keys += key.strip("#")

@@ -31,6 +31,7 @@ class Line:
     transport: Transport
     on_fault: Callable[[Exception], None]
     language: str | None = None  # of the user's last words, or else the hint
+    earlier: Sequence[ContextItem] = ()  # from before this session: shown to the model, and not stored again
     history: History = field(default_factory=History)
     subscribers: list[Subscriber] = field(default_factory=list)
     # Each gives what a model must see and the transcript does not hold yet.
@@ -58,7 +59,7 @@ class Line:
         self.log.put_entry(entry)
 
     def context(self) -> list[ContextItem]:
-        return self.history.context(entry for source in self.unsettled for entry in source())
+        return [*self.earlier, *self.history.context(entry for source in self.unsettled for entry in source())]
 
     def has_hooks(self, point: HookPoint) -> bool:
         return any(hook.point == point for hook in self.agent.hooks)

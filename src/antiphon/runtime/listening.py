@@ -19,7 +19,6 @@ from antiphon.words.language import detect_language
 from antiphon.words.overlap import judge_overlap
 
 PRE_ROLL_MS = 300  # before the detected onset, for soft first sounds
-PLAIN_WAIT_MS = 500  # with the end-of-turn model turned off
 PAUSE_RANGE_MS = range(250, 2_500)  # a gap in this range is a hesitation rather than a new turn
 LATE_TRANSCRIPT_MS = 5_000
 
@@ -254,8 +253,6 @@ class Listening:
 
     def _wait_ms(self, turn: UserTurn, text: str | None) -> int:
         line = self._line
-        if not line.services.flags.semantic_end_of_turn:
-            return PLAIN_WAIT_MS
         speech_ms = turn.ended_ms - turn.started_ms
         rate, asked = self.microphone.rate, turn.backdrop.asked
         cues = TurnCues(turn.ending, rate, text, asked, line.language, speech_ms, tuple(self._pauses_ms))

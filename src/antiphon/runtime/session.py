@@ -41,6 +41,7 @@ class Session:
         call: Call | None = None,
         *,
         session_id: str | None = None,
+        earlier: Sequence[ContextItem] = (),
     ) -> None:
         """With `session_id`, it carries on from the stored session of that id, which must be the same principal's."""
         call = call or Call(channel=transport.info.channel)
@@ -48,7 +49,7 @@ class Session:
         self.id = session_id or f"sess_{uuid.uuid4().hex}"
         self._reopens = session_id is not None
         self._line = Line(self.id, agent, call, services, transport, lambda fault: self._parts.fail(fault))
-        self._line.language = agent.language
+        self._line.language, self._line.earlier = agent.language, earlier
         self._runner = ToolRunner(self, services.store.ledger)
         self._parts: Running = Running(self._line, self._runner)
         self._extras = Extras()

@@ -64,7 +64,7 @@ class ToolCalls:
     def __init__(self, line: Line, listening: Listening, runner: ToolRunner) -> None:
         self.tools: Mapping[str, Tool] = {}
         self.closing: frozenset[str] = frozenset()
-        self.armed: str | None = None
+        self.at_gate: str | None = None
         self.writing: set[asyncio.Task[None]] = set()  # these outlive the call: a write is never cut off
         self._line = line
         self._listening = listening
@@ -198,7 +198,7 @@ class ToolCalls:
 
     def _report_gate(self, pending: _Pending, gate: commands.ReportGate) -> None:
         line, call_id = self._line, gate.call_id
-        self.armed = call_id if gate.state == "armed" else None
+        self.at_gate = None if gate.state in ("approved", "refused") else call_id
         if gate.state in ("reading", "reading_repeat"):
             pending.status, pending.again = _UNAPPROVED, gate.state == "reading_repeat"
             details = {"operation_id": pending.invocation.operation_id, "read_back": self.read_back(call_id)}
@@ -253,8 +253,8 @@ class ToolCalls:
             output = _ANSWERS[command.answer].format(earlier=earlier)
         elif pending.recorded:
             self._write_outputs[call.call_id] = output
-        if self.armed == call.call_id:
-            self.armed = None
+        if self.at_gate == call.call_id:
+            self.at_gate = None
         if command.answer not in _NEVER_STOOD:
             line.remember(pending.entry(output, line.now_ms()))
         if command.deferred:

@@ -1,0 +1,28 @@
+"""An event loop whose clock jumps to the next timer, so that a long call takes moments and runs the same each time."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import looptime
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def run_virtual(main: Coroutine[Any, Any, T]) -> T:
+    """Like `asyncio.run`, on a clock that starts at zero."""
+    loop = looptime.new_event_loop(start=0, noop_cycles=0)
+    with asyncio.Runner(loop_factory=lambda: loop) as runner:
+        return runner.run(main)
+
+
+def virtual_time(test: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    """Make an async test an ordinary one that runs on virtual time."""
+
+    @wraps(test)
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        return run_virtual(test(*args, **kwargs))
+
+    return run
