@@ -25,6 +25,10 @@ MAX_WAITING_STEPS = 256
 PATIENCE_S = 120.0  # a busy machine is slow, not stalled
 MAX_THREADS = 8  # models this small gain nothing from more
 
+# OpenMP's threads spin for milliseconds while they wait for each other. If any other program wants a core, the one
+# that is waited for cannot run, and a 10 ms token takes half a second. This must be set before the libraries load.
+os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+
 
 def thread_count(chosen: int | None) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -12,8 +12,8 @@ from antiphon.words.number_words import CARDINALS, digits_of
 Schema = Mapping[str, Any]
 
 _COMMON = frozenset(
-    "a an the and or of to in on at for with from by is are be it its this that i me my you your we do has have "
-    "can could would like want please some any what once s d get tell".split()
+    """a an the and or of to in on at for with from by is are be it its this that i me my you your we do has have
+    can could would like want please some any what once s d get tell""".split()  # noqa: SIM905
 )
 _ALIKE = 0.8  # lets a plural or a slightly misheard word count
 

@@ -14,6 +14,7 @@ from antiphon.models.mel import HOP, RATE
 from antiphon.models.settings import WhisperSettings
 from antiphon.models.whisper_files import whisper_folder
 from antiphon.ports.models import Recognition, Utterance
+from antiphon.words.overlap import judge_overlap
 
 if TYPE_CHECKING:
     from antiphon.models.whisper_model import Decoding, WhisperModel
@@ -102,7 +103,8 @@ def _is_noise(decoding: "Decoding", language_chance: float) -> bool:
     """Whisper writes something for any sound. For a noise it knows neither the language nor how to begin."""
     if not decoding.words:
         return True
-    if decoding.confidence > _CONFIDENT and not _loops(decoding):
+    # A doubtful "stop" is kept, since to stop for a sneeze does less harm than to talk over the user.
+    if not _loops(decoding) and (decoding.confidence > _CONFIDENT or judge_overlap(decoding.text) == "stop"):
         return False
     return (1 - decoding.no_speech) * language_chance * decoding.words[0][1] < _SPEECH_ABOVE
 

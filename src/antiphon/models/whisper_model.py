@@ -25,7 +25,7 @@ from antiphon.models.settings import WhisperSettings
 
 _FULL_FRAMES = 3000
 _PAUSE_FRAMES = 100  # silence encoded with the speech
-_SHORTEST_FRAMES = 600
+_SHORTEST_FRAMES = 600  # at 200, single words come out doubled
 _ENDING_STATES = 200
 _TOKENS_PER_S = 12  # twice the fastest speech
 _VOCABULARY_TOKENS = 96
