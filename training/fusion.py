@@ -60,9 +60,10 @@ def _stretched(recording: Recording, factor: float) -> Recording:
 
 def fit_fusion(examples: Sequence[Example]) -> Fusion:
     names = sorted({name for example in examples for name in example.features})
+    worded = [example for example in examples if "wording" in example.features]
     return Fusion(
-        without_words=_fit(examples, [name for name in names if name != "wording"]),
-        with_words=_fit([example for example in examples if "wording" in example.features], names),
+        without_words=_fit(examples, [name for name in names if name not in ("wording", "worded_length")]),
+        with_words=_fit(worded, [name for name in names if name != "length"]),
     )
 
 

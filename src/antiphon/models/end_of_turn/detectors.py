@@ -10,24 +10,27 @@ from antiphon.models.end_of_turn.questions import Kind, Progress, Question, prog
 from antiphon.ports.models import TurnCues
 
 # The chance that a pause outlasts a wait falls about exponentially with it, so the best wait is linear in the log-odds.
-_EVEN_ODDS_MS = 1100
-_MS_PER_LOG_ODDS = 420
+# Cross-validated: 100 ms less cuts half as many pauses again, and 100 ms more holds up half of the finished turns.
+_EVEN_ODDS_MS = 1300
+_MS_PER_LOG_ODDS = 460
 _SHORTEST_MS = 240  # gaps between words reach 200 ms
 _LONGEST_MS = 1300
 # Without words, one cue is missing and may yet arrive, so neither extreme is trusted.
-_WORDLESS_MS = (500, 1100)
+_WORDLESS_MS = (500, 900)
 
 _DICTATION_MS = {Progress.COMPLETE: 400, Progress.OPEN: _LONGEST_MS, Progress.PARTIAL: 2500}
 _WORDLESS_DICTATION_MS = 1500
 
 # A question invites a short answer, which the length of the turn would otherwise count against.
 _ANSWER_LOG_ODDS = 1.0
+_SHORT_ANSWER_MS = 1300
 _YES_OR_NO_MS = 300
 _FORMULA_MS = 500
 _RUN_UP_MS = 800
 _YES_OR_NO = re.compile(
     r"(?:(yes|yeah|yep|yup|no|nope|sure|ok|okay|correct|right|thanks|thank you|thats (right|correct|fine)|go ahead"
-    r"|mm hmm|uh huh|да|нет|ага|конечно|верно|хорошо|спасибо|[是对好不的行要用可以没有错谢嗯]+) (please |it is |i do |i am |i did |i dont )?){1,4}"
+    r"|mm hmm|uh huh|да|нет|ага|конечно|верно|хорошо|спасибо|[是对好不的行要用可以没有错谢嗯]+) "
+    r"(please |it is |i do |i am |i did |i dont )?){1,4}"
 )
 _FORMULA = re.compile(r"((hello|hi|hey|bye|goodbye|stop|привет|алло|здравствуйте|пока|стоп|你好|您好|喂|再见) ){1,2}")
 
@@ -52,7 +55,7 @@ class SilenceTimer:
 class HybridTurnDetector:
     """Sets the wait from the voice, the words, the question and the speaker's own pauses. All calls can share one.
 
-    Each step of `patience` adds 420 ms to the waits that the model sets, within the same limits.
+    Each step of `patience` adds 460 ms to the waits that the model sets, within the same limits.
     """
 
     def __init__(self, patience: float = 0.0, *, fusion: Fusion | None = None) -> None:
@@ -67,7 +70,7 @@ class HybridTurnDetector:
             return ruled_ms
         wording = wording_evidence(self._wording, text, cues.language)
         log_odds = self._fusion.log_odds(turn_features(cues, wording)) + punctuation_evidence(text) - self._patience
-        if question.kind is not Kind.NOTHING:
+        if question.kind is not Kind.NOTHING and cues.speech_ms < _SHORT_ANSWER_MS:
             log_odds += _ANSWER_LOG_ODDS
         wait_ms = _EVEN_ODDS_MS - _MS_PER_LOG_ODDS * log_odds
         wait_ms += max(0.0, wait_ms - _UNADAPTED_MS) * (_pace(cues.pauses_ms) - 1)

@@ -46,5 +46,5 @@ def punctuation_evidence(text: str) -> float:
     if text.endswith(("...", "…", ",", "，", "、", "-", "—", ":", ";")):
         return -2.0
     if text.endswith(("?", "？")):
-        return 1.0
+        return 1.5
     return -1.0 if text[:1].isupper() and text[-1].isalpha() else 0.0

@@ -17,6 +17,9 @@ FUSION_FILE = Path(__file__).with_name("fusion.json")
 
 # A turn is the likelier to be over the longer it has run, but only between these lengths.
 _SHORT_MS, _LONG_MS = 1400, 4000
+# The recordings have few short turns, and calls have many. Brevity is not held against a whole sentence.
+_TYPICAL_MS = 2200
+_WHOLE_SENTENCE = -1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +45,11 @@ class Fusion:
 
 def turn_features(cues: TurnCues, wording: float | None) -> dict[str, float]:
     features = voice_features(cues.pcm, cues.rate) or {}
-    features["length"] = math.log(min(max(cues.speech_ms, _SHORT_MS), _LONG_MS))
+    length_ms = min(max(cues.speech_ms, _SHORT_MS), _LONG_MS)
+    features["length"] = math.log(length_ms)
     if wording is not None:
         features["wording"] = wording
+        features["worded_length"] = math.log(max(length_ms, _TYPICAL_MS) if wording > _WHOLE_SENTENCE else length_ms)
     return features
 
 

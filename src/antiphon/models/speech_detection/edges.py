@@ -23,8 +23,8 @@ _SURE = 0.9
 _SURE_MS = 96
 
 # Under this probability, speech has ended once the level has been down for `_GAP_MS`.
-_FADING = 0.5
-_GAP_MS = 80  # any shorter, and the closure of a "t" or a "p" ends it
+_FADING = 0.6
+_GAP_MS = 64  # shorter gives the reply a head start, and wastes more recognitions on the closure of a "t"
 # Noise can hold the level up, so this long under `_SILENT` ends speech too.
 _SILENT = 0.35
 _SILENT_MS = 64
