@@ -85,7 +85,12 @@ class Signature:
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
             raise ToolError("; ".join(faults)) from None
-        return {name: getattr(values, f"argument_{name}") for name in self._hints}
+        typed = {name: getattr(values, f"argument_{name}") for name in self._hints}
+        for name, given in arguments.items():
+            # Small models quote their numbers, so types are converted, but true must not become an amount of 1.
+            if isinstance(given, bool) and type(typed[name]) in (int, float):
+                raise ToolError(f"{name}: Input should be a number")
+        return typed
 
     def restore(self, name: str, stored: Any) -> Any:
         """One argument, from the JSON that the ledger holds."""

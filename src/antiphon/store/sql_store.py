@@ -50,10 +50,12 @@ class SqlStore:
 
 def _load(connection: Connection, session_id: str, principal: str) -> StoredSession | None:
     sessions, entries = schema.sessions.c, schema.entries.c
-    row = connection.execute(select(sessions).where(sessions.id == session_id, sessions.principal == principal)).first()
+    row = connection.execute(
+        select(*sessions).where(sessions.id == session_id, sessions.principal == principal)
+    ).first()
     if row is None:
         return None
-    lines = select(entries).where(entries.session_id == session_id).order_by(entries.started_ms, entries.serial)
+    lines = select(*entries).where(entries.session_id == session_id).order_by(entries.started_ms, entries.serial)
     return StoredSession(
         SessionRecord(row.id, row.principal, row.channel, row.agent, row.provider, row.started_at),
         [entry_from(line) for line in connection.execute(lines)],

@@ -103,8 +103,17 @@ def complete(invocation: Invocation, job: Job, profile: Profile, language: str) 
     invocation.fingerprint = fingerprint(job.context.session_id, tool.name, canonical(plain | keyed))
     if not tool.read_only and (tool.confirm is not False or profile.enforcement == "strict"):
         template = tool.confirm if isinstance(tool.confirm, str) else None
-        invocation.read_back = render_read_back(template, tool.name, job.values, language, sensitive=tool.sensitive)
+        invocation.read_back = render_read_back(template, tool.name, _said(job), language, sensitive=tool.sensitive)
     invocation.job = job
+
+
+def _said(job: Job) -> dict[str, Any]:
+    """The values to read back: all but the options that were left empty, as they are by default."""
+    properties = job.tool.spec.parameters.get("properties", {})
+    optional = {
+        name for name, each in properties.items() if isinstance(each, Mapping) and each.get("default", 0) is None
+    }
+    return {name: value for name, value in job.values.items() if value is not None or name not in optional}
 
 
 def draft(invocation: Invocation, job: Job, approval: str | None) -> Operation:
