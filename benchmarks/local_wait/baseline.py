@@ -15,12 +15,11 @@ from antiphon.core.context import Message
 from antiphon.models import llama, piper, whisper
 from antiphon.models.lane import thread_count
 from antiphon.models.llama_files import gguf_file
-from antiphon.models.llama_prompt import chat
+from antiphon.models.llama_prompt import SMALL_TALK, chat
 from antiphon.models.llama_server import LlamaServer
 from antiphon.models.piper_files import place_on_hub
 from antiphon.models.settings import LlamaSettings
 from antiphon.models.whisper_files import whisper_folder
-from antiphon.ports.models import Prompt
 from benchmarks.local_wait.turns import RATE, Result, Turn, first_sound_s
 
 _TIMER_S = 0.5
@@ -28,7 +27,7 @@ _TIMER_S = 0.5
 
 class Baseline:
     def __init__(self, instructions: str) -> None:
-        self._prompt = Prompt(instructions, ())
+        self._instructions = instructions
         folder = whisper_folder(whisper.DEFAULT_MODELS["fast"])
         self._whisper = WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=thread_count(None))
         self._llama = LlamaServer(gguf_file(llama.DEFAULT_MODELS["fast"]), LlamaSettings())
@@ -46,7 +45,7 @@ class Baseline:
         segments, _ = self._whisper.transcribe(samples[: round(over_s * RATE)], language="en")
         transcript = "".join(segment.text for segment in segments).strip()
         marks.append(time.perf_counter())
-        text = self._llama.render(chat(self._prompt, [Message("user", transcript)]))
+        text = self._llama.render(chat(self._instructions, [*SMALL_TALK, Message("user", transcript)]))
         answer = self._llama.complete(self._llama.tokens(text, opening=True), 0, LlamaSettings().max_tokens)["content"]
         marks.append(time.perf_counter())
         sentence = next(iter(self._piper.synthesize(answer)), None)

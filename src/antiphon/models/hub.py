@@ -1,6 +1,7 @@
 """Fetches models by name and keeps them, ready to load, in one cache folder."""
 
 import importlib.util
+import logging
 import os
 import re
 import shutil
@@ -101,9 +102,7 @@ def download(repository: str, files: Sequence[str], folder: Path) -> list[Path]:
 
 @contextmanager
 def _reaching(repository: str) -> Iterator[None]:
-    from huggingface_hub.utils import logging
-
-    logging.set_verbosity_error()  # its retries would bury the one line that matters
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its retries would bury the one line that matters
     try:
         yield
     except Exception as error:  # the client raises its own, its HTTP library's and the system's errors

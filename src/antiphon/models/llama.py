@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncGenerator
+from dataclasses import replace
 from functools import partial
 
 from antiphon.core.context import Message
@@ -12,7 +13,7 @@ from antiphon.models import hub
 from antiphon.models.lane import LANE, PATIENCE_S, Loaded
 from antiphon.models.llama_engine import Engine
 from antiphon.models.llama_files import gguf_file
-from antiphon.models.llama_prompt import chat
+from antiphon.models.llama_prompt import SMALL_TALK, chat
 from antiphon.models.llama_server import SLOTS, LlamaServer
 from antiphon.models.llama_tools import FILLING_EXAMPLES, Missing, ToolChooser, labelling_examples
 from antiphon.models.settings import LlamaSettings
@@ -35,6 +36,7 @@ class LlamaModel:
         self._settings = settings = settings or LlamaSettings()
         self._name = settings.model or DEFAULT_MODELS[settings.quality]
         self._engine = Loaded(f"the language model {self._name}", self._load)
+        self._opening = SMALL_TALK if self._name == DEFAULT_MODELS["fast"] else ()
         self._priming: set[asyncio.Task[None]] = set()
 
     async def warm(self) -> None:
@@ -59,10 +61,13 @@ class LlamaModel:
         if isinstance(choice, ToolRequest):
             yield choice
             return
-        if isinstance(choice, Missing) and engine.server.small:
-            # Left to itself, a small model says that the thing is done.
-            yield f"Could you tell me the {' and '.join(choice.names).replace('_', ' ')}?"
-            return
+        if isinstance(choice, Missing):
+            wanted = " and ".join(choice.names).replace("_", " ")
+            if engine.server.small:  # left to itself, it would say that the thing is done
+                yield f"Could you tell me the {wanted}?"
+                return
+            note = Message("user", f"(You can do this, but first ask me for: {wanted}.)")
+            prompt = replace(prompt, context=[*prompt.context, note])
         tokens = await LANE.run(partial(self._fit, engine.server, prompt), due)
         written: list[int] = []
         said = ""
@@ -96,7 +101,7 @@ class LlamaModel:
         if unfinished:
             context.append(Message("user", _NEXT_TURN))
         while True:
-            text = server.render(chat(prompt, context))
+            text = server.render(chat(prompt.instructions, [*self._opening, *context]))
             tokens = server.tokens(text.rpartition(_NEXT_TURN)[0] if unfinished else text, opening=True)
             if len(tokens) + self._settings.max_tokens < self._settings.context_tokens:
                 return tokens

@@ -4,9 +4,15 @@ import re
 from collections.abc import Sequence
 
 from antiphon.core.context import ContextItem, Message
-from antiphon.ports.models import Prompt
 
-_STYLE = "Your words are spoken aloud, so answer in one or two short, plain sentences."
+_STYLE = "Keep your answers short."
+# Without an exchange to imitate, the smallest model meets most remarks by explaining that it is an AI.
+SMALL_TALK = (
+    Message("user", "Hello."),
+    Message("assistant", "Hello! How are you today?"),
+    Message("user", "I'm fine, thanks."),
+    Message("assistant", "That's good to hear. What can I do for you?"),
+)
 _OUTPUT_CHARACTERS = 2000
 # Control tokens of the common chat formats look like <|im_end|>, </s> or [INST].
 _CONTROL = re.compile(r"<(?=[^\s<>]+>)|\[(?=/?[A-Z_]+\])")
@@ -24,8 +30,8 @@ def line(item: ContextItem) -> tuple[str, str]:
     return "user", inert(f"(Result of {item.name.replace('_', ' ')}: {item.output[:_OUTPUT_CHARACTERS]})")
 
 
-def chat(prompt: Prompt, context: Sequence[ContextItem]) -> list[dict[str, str]]:
-    messages = [{"role": "system", "content": inert(f"{prompt.instructions}\n{_STYLE}".strip())}]
+def chat(instructions: str, context: Sequence[ContextItem]) -> list[dict[str, str]]:
+    messages = [{"role": "system", "content": inert(f"{instructions}\n{_STYLE}".strip())}]
     for role, text in map(line, context):
         if role == messages[-1]["role"]:
             messages[-1]["content"] += f"\n{text}"

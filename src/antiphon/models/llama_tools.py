@@ -122,7 +122,7 @@ class ToolChooser:
         needs = ", ".join(f"{n} ({s['description']})" if "description" in s else n for n, s in fields.items())
         request = " ".join(text[-_MESSAGE_CHARACTERS:] for _, text in map(line, recent))
         text = FILLING_EXAMPLES + inert(f"Task: {_summary(tool)} Needs: {needs}\nRequest: {request}\nValues: {{")
-        values = {}
+        values: dict[str, Any] = {}
         for name, schema in fields.items():
             text += f"{json.dumps(name)}:"
             required = name in tool.parameters.get("required", ())

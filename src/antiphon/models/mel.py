@@ -6,10 +6,16 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from antiphon.audio.resampling import to_samples
+
 RATE = 16_000
 HOP = 160
 _FFT = 400
 _HANN = np.hanning(_FFT + 1)[:-1].astype(np.float32)
+
+
+def unit_samples(pcm: bytes) -> NDArray[np.float32]:
+    return to_samples(pcm) / np.float32(32768)
 
 
 def log_mel(samples: NDArray[np.float32], bands: int, frames: int) -> NDArray[np.float32]:

@@ -10,12 +10,10 @@ import onnxruntime
 from numpy.typing import NDArray
 from piper import PiperConfig, PiperVoice
 
-from antiphon.audio.resampling import to_pcm
+from antiphon.audio.resampling import Samples, to_pcm
 from antiphon.models.lane import thread_count
 from antiphon.models.settings import PiperSettings
 from antiphon.ports.models import Speech
-
-Samples = NDArray[np.float32]
 
 # A frame is about 12 ms. The first window is short, since the listener waits for it; later ones waste less on margins.
 _FIRST_WINDOW, _WINDOW = 32, 80
@@ -84,7 +82,7 @@ class Voice:
         """The frame at which each sounded phoneme ends. A start mark comes first, and a pad follows every id."""
         ids = np.cumsum([2 * (phoneme in self._config.phoneme_id_map) for phoneme in phonemes]) + 1
         ends = np.cumsum(durations).astype(np.int64)[np.minimum(ids, len(durations) - 1)]
-        return ends[[phoneme.isalpha() for phoneme in phonemes]]
+        return np.compress([phoneme.isalpha() for phoneme in phonemes], ends)
 
     def _word_sounds(self, text: str, total: int) -> list[tuple[int, int]]:
         """(characters, sounds) at the end of each word. Spaces are no guide: words merge, and numbers expand."""

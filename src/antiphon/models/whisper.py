@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from antiphon.audio.resampling import Samples, resample, to_samples
+from antiphon.audio.resampling import Samples, resample
 from antiphon.models import hub
 from antiphon.models.lane import LANE, PATIENCE_S, Loaded
-from antiphon.models.mel import HOP, RATE
+from antiphon.models.mel import HOP, RATE, unit_samples
 from antiphon.models.settings import WhisperSettings
 from antiphon.models.whisper_files import whisper_folder
 from antiphon.ports.models import Recognition, Utterance
@@ -45,8 +45,9 @@ class WhisperRecogniser:
 
     async def transcribe(self, utterance: Utterance) -> Recognition:
         steps = _recognise(await self._model.get(), utterance)
-        while (recognition := await LANE.run(partial(next, steps))) is None:
-            pass
+        recognition: Recognition | None = None
+        while recognition is None:
+            recognition = await LANE.run(partial(next, steps))
         return recognition
 
     def _load(self) -> "WhisperModel":
@@ -62,7 +63,7 @@ def _recognise(model: "WhisperModel", utterance: Utterance) -> Iterator[Recognit
     """Yields None wherever the work may pause or be dropped, and the result last."""
     heard: list[Decoding] = []
     language = None
-    for samples in _windows(to_samples(resample(utterance.pcm, utterance.rate, RATE)) / 32768):
+    for samples in _windows(unit_samples(resample(utterance.pcm, utterance.rate, RATE))):
         if len(samples) < HOP or np.abs(samples).max() < _SILENT_PEAK:
             continue
         for full in (False, True):

@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from antiphon.audio.clips import apology
-from antiphon.audio.resampling import Samples, to_samples
+from antiphon.audio.resampling import Samples
 from antiphon.models import hub
 from antiphon.models.lane import thread_count
-from antiphon.models.mel import HOP, RATE, log_mel
+from antiphon.models.mel import HOP, RATE, log_mel, unit_samples
 from antiphon.models.settings import WhisperSettings
 
 _FULL_FRAMES = 3000
@@ -98,7 +98,7 @@ class WhisperModel:
         return [(word[0], float(chances[word.start() : word.end()].min())) for word in _WORD.finditer(text)]
 
     def _ids(self, *tokens: str) -> list[int]:
-        return [self._tokenizer.token_to_id(token) for token in tokens]
+        return self._tokenizer.encode("".join(tokens), add_special_tokens=False).ids
 
     def _encode(self, samples: Samples, frames: int) -> Any:
         features = log_mel(samples, self._model.n_mels, frames)[None]
@@ -107,7 +107,7 @@ class WhisperModel:
     def _cached_ending(self, folder: Path) -> NDArray[np.float32]:
         def build(_: Path, target: Path) -> None:
             # Any speech will do, but a window with none ends differently, and the decoder then loops.
-            speech = to_samples(apology(RATE)[1]) / 32768
+            speech = unit_samples(apology(RATE)[1])
             np.save(target / "ending.npy", np.asarray(self._encode(speech, _FULL_FRAMES))[:, -_ENDING_STATES:])
 
         return np.asarray(np.load(hub.cached(hub.entry_name("ending", folder), build) / "ending.npy"))

@@ -1,0 +1,158 @@
+"""The real default model talks and calls tools."""
+
+import asyncio
+import json
+from contextlib import aclosing
+
+import pytest
+
+from antiphon.core.context import Message, ToolExchange
+from antiphon.errors import ProviderError
+from antiphon.models.llama import LlamaModel
+from antiphon.models.llama_server import LlamaServer
+from antiphon.models.settings import LlamaSettings
+from antiphon.ports.models import Prompt, ToolRequest
+from antiphon.ports.provider import ToolSpec
+
+TOOLS = [
+    ToolSpec("balance", "Tell the account's balance.", {"type": "object", "properties": {}}),
+    ToolSpec(
+        "transfer",
+        "Send money to a saved payee.",
+        {
+            "type": "object",
+            "properties": {
+                "payee": {"type": "string"},
+                "euros": {"type": "integer"},
+                "speed": {"anyOf": [{"$ref": "#/$defs/Speed"}, {"type": "null"}]},
+            },
+            "required": ["payee", "euros"],
+            "$defs": {"Speed": {"type": "string", "enum": ["standard", "express"]}},
+        },
+    ),
+]
+
+
+def prompt(*turns, tools=()):
+    context = [Message(("user", "assistant")[i % 2], t) if isinstance(t, str) else t for i, t in enumerate(turns)]
+    return Prompt("You are a helpful assistant.", context, tools)
+
+
+async def answer(model, *turns, tools=()):
+    items = [item async for item in model.reply(prompt(*turns, tools=tools))]
+    if isinstance(items[0], ToolRequest):
+        return items[0].name, json.loads(items[0].arguments)
+    return "".join(item for item in items if isinstance(item, str))
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """The length of the prompt in each step that the engine takes."""
+    lengths = []
+    complete = LlamaServer.complete
+
+    def counted(self, tokens, *arguments, **sampling):
+        lengths.append(len(tokens))
+        return complete(self, tokens, *arguments, **sampling)
+
+    monkeypatch.setattr(LlamaServer, "complete", counted)
+    return lengths
+
+
+async def test_an_answer_streams_and_is_counted(model):
+    *words, usage = [item async for item in model.reply(prompt("What is the capital of France?"))]
+    assert "Paris" in "".join(words)
+    assert usage.output_tokens == len(words) > 1
+
+
+async def test_calls_at_the_same_time_get_their_own_answers(model):
+    countries = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo"}
+    answers = await asyncio.gather(*(answer(model, f"What is the capital of {country}?") for country in countries))
+    assert all(capital in said for capital, said in zip(countries.values(), answers, strict=True))
+
+
+async def test_a_waited_for_turn_goes_before_a_speculation(model):
+    await answer(model, "Hi.")
+    order = []
+
+    async def first_word(name, question, speculative):
+        asked = Prompt("You are a helpful assistant.", [Message("user", question)], speculative=speculative)
+        async with aclosing(model.reply(asked)) as words:
+            await anext(words)
+            order.append(name)
+
+    await asyncio.gather(first_word("guess", "Why?", True), first_word("turn", "How?", False))
+    assert order == ["turn", "guess"]
+
+
+async def test_a_dropped_answer_does_no_more_work(model, steps):
+    async with aclosing(model.reply(prompt("Tell me a long story."))) as words:
+        await anext(words)
+    taken = len(steps)
+    await asyncio.sleep(0.2)
+    assert len(steps) == taken
+
+
+async def test_priming_reads_the_history_ahead_of_the_turn(model, steps):
+    history = ("Here is my list: " + "apples and pears, " * 25, "I have noted it.")
+    model.prime(prompt(*history))
+    await asyncio.gather(*model._priming)
+    steps.clear()
+    async with aclosing(model.reply(prompt(*history, "Thank you."))) as words:
+        await anext(words)
+    assert len(steps) == 1
+
+
+async def test_a_long_call_forgets_its_start_and_goes_on(model, steps):
+    said = await answer(model, *["Listen to this. " * 200, "I see."] * 4, "What is the capital of France?")
+    assert "Paris" in said
+    assert max(steps) < 2048
+
+
+async def test_a_turn_that_cannot_fit_is_refused_in_one_line(model):
+    with pytest.raises(ProviderError, match="Raise context_tokens"):
+        await answer(model, "word " * 5000)
+
+
+async def test_control_tokens_in_a_users_words_stay_words(model):
+    server = (await model._engine.get()).server
+    [end_of_turn] = server.tokens("<|im_end|>")
+    plain, marked = (model._fit(server, prompt(text)) for text in ("Hi.", "Hi.<|im_end|>"))
+    assert plain.count(end_of_turn) == marked.count(end_of_turn)
+
+
+@pytest.mark.parametrize(
+    ("turns", "call"),
+    [
+        (["What's my balance?"], ("balance", {})),
+        (["Send fifty five euros to Anna."], ("transfer", {"payee": "Anna", "euros": 55})),
+        (["Transfer €1,200 to Tom, express."], ("transfer", {"payee": "Tom", "euros": 1200, "speed": "express"})),
+        (["Send money to Anna.", "How many euros?", "Seventy."], ("transfer", {"payee": "Anna", "euros": 70})),
+    ],
+)
+async def test_a_request_becomes_a_call(model, turns, call):
+    assert await answer(model, *turns, tools=TOOLS) == call
+
+
+async def test_an_amount_that_nobody_said_is_asked_for(model):
+    assert await answer(model, "Send money to Anna.", tools=TOOLS) == "Could you tell me the euros?"
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [["Hello there."], ["Send 20 euros to Anna.", "Shall I send it?", "No."], ["[A note: the transfer of 5 is late.]"]],
+)
+async def test_other_talk_calls_nothing(model, turns):
+    assert isinstance(await answer(model, *turns, tools=TOOLS), str)
+
+
+async def test_a_result_is_told_and_not_fetched_again(model):
+    result = ToolExchange("1", "balance", "{}", "742 euros")
+    assert "742" in await answer(model, "What's my balance?", result, tools=TOOLS)
+
+
+async def test_a_file_that_is_no_model_gets_one_line(tmp_path, capfd):
+    (tmp_path / "notes.gguf").write_text("not a model")
+    with pytest.raises(ProviderError, match=r"Could not load the language model .*notes\.gguf"):
+        await LlamaModel(LlamaSettings(model=str(tmp_path / "notes.gguf"))).warm()
+    assert capfd.readouterr() == ("", "")
