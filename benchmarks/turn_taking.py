@@ -129,7 +129,9 @@ def main() -> None:
     }
     if arguments.plot:
         runs = [json.loads(path.read_text()) for path in arguments.measured]
-        measured = {run["system"].capitalize() + " tuned" * bool(run["tuned"]): run for run in runs}
+        measured = {
+            run["system"].capitalize().replace("kit", "Kit") + " tuned" * bool(run["tuned"]): run for run in runs
+        }
         curves = {"Antiphon by patience, simulated": [*hybrid.values()], "Silence timer, simulated": [*timers.values()]}
         plot(curves, measured, arguments.plot)
     print(json.dumps(report))

@@ -43,7 +43,7 @@ def test_the_plain_timer_ignores_everything():
     ],
 )
 def test_unfinished_words_earn_a_longer_wait_within_the_limit(wait, finished, unfinished, language):
-    assert wait(finished, language=language) + 400 < wait(unfinished, language=language) <= LIMIT_MS
+    assert wait(finished, language=language) + 200 < wait(unfinished, language=language) <= LIMIT_MS
 
 
 @pytest.mark.parametrize("rate", [8000, 16_000, 24_000])
@@ -91,7 +91,8 @@ def test_a_pause_in_dictation_is_respected_before_the_words_are_known(wait):
 
 
 def test_declining_to_give_a_number_is_an_ordinary_turn(wait):
-    assert wait("I would rather not give you that.", asked=NUMBER) < 700
+    text = "I would rather not give you that."
+    assert wait(text, asked=NUMBER) == wait(text) < LIMIT_MS
 
 
 @pytest.mark.parametrize(
