@@ -33,7 +33,6 @@ class Grant:
         return {
             "call": call | {"metadata": dict(self.call.metadata)},
             "preset": dict(self.preset),
-            "trusted": self.trusted,
         }
 
     @classmethod

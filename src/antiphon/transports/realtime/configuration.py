@@ -58,15 +58,25 @@ class Audio(Model):
     output: Output = Output()
 
 
+class Parameters(Model):
+    """As much of a JSON Schema as the runtime itself reads."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: Literal["object"] = "object"
+    properties: dict[str, dict[str, Any]] = Field(default={})
+    required: list[str] = Field(default=[])
+
+
 class FunctionTool(Model):
     type: Literal["function"] = "function"
     name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
     description: Text | None = None
-    parameters: dict[str, Any] | None = None
+    parameters: Parameters | None = None
 
     @property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description or "", self.parameters or {"type": "object", "properties": {}})
+        return ToolSpec(self.name, self.description or "", (self.parameters or Parameters()).model_dump())
 
 
 class Configuration(Model):

@@ -6,7 +6,7 @@ An assistant's item has the id that the session gave to its turn.
 """
 
 import binascii
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -46,7 +46,8 @@ class Responses:
         self._wire = wire
         self._items = items
         self._conversation_id = new_id("conv")
-        self._turns: dict[str, tuple[Response | None, bool]] = {}  # live ones: their aside, and whether private
+        self._turns: dict[str, tuple[str | None, bool]] = {}  # live ones: their request, and whether private
+        self._withdrawn: deque[str | None] = deque(maxlen=64)  # requests whose aside has ended
         self._messages: dict[str, _Message] = {}
 
     @property
@@ -76,14 +77,14 @@ class Responses:
         self._wire.send("response.done", response=described)
         if response.aside:
             self.asides.remove(response)
+            self._withdrawn.append(response.request_id)
         elif response is self.current:
             waiting, self.current, self.next = self.next, None, None
             if waiting:
                 self.open(waiting)
 
     def begin_turn(self, turn_id: str, request_id: str | None, *, private: bool) -> None:
-        aside = next((response for response in self.asides if response.request_id == request_id), None)
-        self._turns[turn_id] = aside, private
+        self._turns[turn_id] = request_id, private
 
     def add_text(self, turn_id: str, text: str) -> None:
         if message := self._message(turn_id):
@@ -136,9 +137,10 @@ class Responses:
             return message
         if turn_id not in self._turns:
             return None
-        aside, private = self._turns[turn_id]
-        if aside and aside not in self.asides:  # cancelled before it began
+        request_id, private = self._turns[turn_id]
+        if request_id in self._withdrawn:
             return None
+        aside = next((response for response in self.asides if response.request_id == request_id), None)
         response = aside or self.current or self.open(Response(self.text_only))
         item = new_item(turn_id, "message", "in_progress", role="assistant", content=[])
         place = self._add_item(response, item, listed=not private) | {"content_index": 0}

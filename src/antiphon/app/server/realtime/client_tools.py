@@ -25,7 +25,7 @@ class ClientTools:
         """It counts as a write, so that it never runs for a reply that is then withdrawn."""
 
         async def run(ctx: ToolContext, arguments: Mapping[str, Any]) -> str:
-            output = self._waiting[ctx.call_id] = asyncio.get_running_loop().create_future()
+            output = self._waiting[ctx.call_id] = asyncio.Future[str]()
             self._responses.add_call(ctx.call_id, spec.name, orjson.dumps(arguments, default=dict).decode())
             try:
                 # The end of a session waits for its writes, and no answer can come after it.

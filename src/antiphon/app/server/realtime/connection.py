@@ -30,7 +30,7 @@ NORMAL, POLICY_VIOLATION, SERVER_ERROR, RESTARTING = 1000, 1008, 1011, 1012  # W
 EVENTS_PER_S, EVENT_BURST = 100, 1000
 _WORK_COST = 10  # of an event that sets a model going
 # A recording sent all at once is taken in at ten times its speed, so that it cannot starve other calls.
-MAX_AHEAD_S, _FREE_AHEAD_S, _CATCH_UP_SPEED = 120, 1.0, 10
+MAX_AHEAD_S, _FREE_AHEAD_S, _CATCH_UP_SPEED = 120, 0.2, 10
 _MIN_APPEND_S = 0.002
 
 
@@ -49,7 +49,7 @@ class RealtimeConnection:
         self._tools = ClientTools(self._responses)
         self._configuration = Configuration()
         self._event_allowance = Allowance(EVENTS_PER_S, EVENT_BURST)
-        self._audio_allowance = Allowance(1, MAX_AHEAD_S)
+        self._audio_allowance = Allowance(1.05, MAX_AHEAD_S)  # a little over real time, to forgive a stall
         self._awaiting_approval: str | None = None
 
     async def open(self, host: Host, grant: Grant, *, session_id: str | None = None) -> bool:
