@@ -18,7 +18,8 @@ def validate(settings: type[M], record: Mapping[str, Any], table: str) -> M:
     except ValidationError as failure:
         # A misspelt key also leaves the right one missing, and the misspelling is the better clue.
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        raise ConfigError(f"In [{table}], {_describe(settings, error).rstrip('.')}.") from None
+        problem = _describe(settings, error)
+        raise ConfigError(f"In [{table}], {problem}{'' if problem.endswith(('.', '?')) else '.'}") from None
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
@@ -35,7 +36,7 @@ def _describe(settings: type[BaseModel], error: ErrorDetails) -> str:
             return f'"{path}" is not a setting. {nearest(str(error["loc"][-1]), model.model_fields)}'
         case "missing":
             return f'"{path}" is missing. Add it'
-        case "union_tag_not_found":
+        case "union_tag_not_found" | "model_attributes_type":
             return f'"{path}" needs a type. Write it as a table, such as {{ type = "openai" }}'
         case "union_tag_invalid":
             kinds = context["expected_tags"].replace("'", "").split(", ")

@@ -64,7 +64,7 @@ def _explain(field: dict[str, Any], required: bool) -> str:
     forms = field.get("anyOf", [field])
     choices = [str(choice) for form in forms for choice in form.get("enum", ())]
     notes = [
-        field.get("description"),
+        "description" in field and f"{field['description'].rstrip('.')}.",
         required and "Required.",
         any(form.get("writeOnly") for form in forms) and 'Secret: write "$VARIABLE".',
         choices and f"One of {', '.join(choices)}.",

@@ -78,7 +78,7 @@ class Responses:
             self._emit(ResponseEnded(response_id, "cancelled"))
             return
         error = task.exception()
-        if error and not isinstance(error, ProviderError):
+        if not isinstance(error, ProviderError | None):
             log.error("A reply broke", exc_info=error)
             error = ProviderError(f"The reply broke with {type(error).__name__}. See the log.", retryable=True)
         self._emit(ResponseEnded(response_id, "failed" if error else "completed", error))

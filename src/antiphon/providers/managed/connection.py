@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 
 from antiphon.audio.resampling import Resampler
 from antiphon.errors import ProviderError

@@ -24,6 +24,10 @@ class Dialler:
         self.last_error = ProviderError("No provider can be reached.", retryable=True, code="connection")
 
     @property
+    def has_any(self) -> bool:
+        return bool(self._providers)
+
+    @property
     def has_fallback(self) -> bool:
         return len(self._providers) > 1
 

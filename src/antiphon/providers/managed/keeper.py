@@ -51,6 +51,10 @@ class Keeper:
         self._dialling: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
+    @property
+    def is_replacing(self) -> bool:
+        return (self.stale or not self.connection) and self._dialler.has_any and not self.given_up
+
     async def open(self) -> Connection:
         connection, passed_over = await self._dialler.connect_first()
         self.connection, self._provider = connection, connection.provider

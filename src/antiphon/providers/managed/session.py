@@ -255,10 +255,11 @@ class ManagedSession:
             case ResponseStarted():
                 self._flights.start(event.response_id)
                 self._emit(event)
+            case ResponseEnded(status="failed") if self._flights.get(event.response_id):
+                # The connection's end may come next. Told first, the runtime would ask the dying one again.
+                asyncio.get_running_loop().call_soon(self._end_if_running, event)
             case ResponseEnded():
-                self._flights.moved()
-                self._keeper.response_ended(event)
-                self._forward(event)
+                self._end(event)
             case SpeechStarted() | SpeechStopped() | UserTranscript():
                 self._tape.observe(event)
                 self._emit(event)
@@ -271,6 +272,15 @@ class ManagedSession:
             case _:
                 self._emit(event)
 
+    def _end_if_running(self, event: ResponseEnded) -> None:
+        if (flight := self._flights.get(event.response_id)) and flight.running:
+            self._end(event)
+
+    def _end(self, event: ResponseEnded) -> None:
+        self._flights.moved()
+        self._keeper.response_ended(event)
+        self._forward(event)
+
     def _forward(self, event: ProviderEvent) -> None:
         if isinstance(event, AudioDelta):
             self._output.push(event)
@@ -279,6 +289,8 @@ class ManagedSession:
             self._output.finish(event.response_id)
             self._flights.end(event.response_id)
             self._keeper.reconsider()
+            if event.error and self._keeper.is_replacing:  # what this provider refused for good, the next may serve
+                event = replace(event, error=ProviderError(str(event.error), retryable=True, code=event.error.code))
         self._emit(event)
 
     def _close_orphans(self) -> None:
