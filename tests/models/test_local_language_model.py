@@ -151,6 +151,34 @@ async def test_a_result_is_told_and_not_fetched_again(model):
     assert "742" in await answer(model, "What's my balance?", result, tools=TOOLS)
 
 
+@pytest.mark.parametrize(
+    ("output", "told"),
+    [
+        ("Sent 20 euros to Anna.", "Sent 20 euros to Anna."),
+        ("Not done: the account holds only 5 euros.", "That was not done. The account holds only 5 euros."),
+        ("Not done: the user never confirmed it.", "That was not done."),
+        ("Not done: Anna may have been misheard. Ask the user to repeat that value.", "Could you say that again?"),
+        ("It is not known whether this went through. Do not try again.", "It is not known whether this went through."),
+    ],
+)
+async def test_an_outcome_is_told_as_it_is(model, output, told):
+    result = ToolExchange("1", "transfer", '{"payee": "Anna", "euros": 20}', output)
+    assert await answer(model, "Send 20 euros to Anna.", result, tools=TOOLS) == told
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("No, make it seventy.", ("transfer", {"payee": "Anna", "euros": 70})),
+        ("No, to Robert.", ("transfer", {"payee": "Robert", "euros": 20})),
+        ("No.", "All right, I have not done it."),
+    ],
+)
+async def test_a_refused_call_can_be_corrected(model, reply, expected):
+    refused = ToolExchange("1", "transfer", '{"payee": "Anna", "euros": 20}', "Not done: the user did not approve it.")
+    assert await answer(model, "Send 20 euros to Anna.", refused, reply, tools=TOOLS) == expected
+
+
 async def test_a_file_that_is_no_model_gets_one_line(tmp_path, capfd):
     (tmp_path / "notes.gguf").write_text("not a model")
     with pytest.raises(ProviderError, match=r"Could not load the language model .*notes\.gguf"):

@@ -14,6 +14,7 @@ from antiphon.models.lane import LANE, PATIENCE_S, Loaded
 from antiphon.models.llama_engine import Engine
 from antiphon.models.llama_files import gguf_file
 from antiphon.models.llama_prompt import SMALL_TALK, chat
+from antiphon.models.llama_results import plain_words
 from antiphon.models.llama_server import SLOTS, LlamaServer
 from antiphon.models.llama_tools import FILLING_EXAMPLES, Missing, ToolChooser, labelling_examples
 from antiphon.models.settings import LlamaSettings
@@ -68,6 +69,9 @@ class LlamaModel:
                 return
             note = Message("user", f"(You can do this, but first ask me for: {wanted}.)")
             prompt = replace(prompt, context=[*prompt.context, note])
+        if engine.server.small and (words := plain_words(prompt.context)):
+            yield words
+            return
         tokens = await LANE.run(partial(self._fit, engine.server, prompt), due)
         written: list[int] = []
         said = ""

@@ -17,6 +17,7 @@ from antiphon.models import llama_evidence as evidence
 from antiphon.models.lane import LANE
 from antiphon.models.llama_engine import Engine
 from antiphon.models.llama_prompt import inert, line
+from antiphon.models.llama_results import just_refused
 from antiphon.ports.models import Prompt, ToolRequest
 from antiphon.ports.provider import ToolSpec
 from antiphon.words.approval import judge_reply
@@ -58,7 +59,7 @@ def labelling_examples(tools: Sequence[ToolSpec]) -> str:
         ("Hello.", _CHAT),
         *((_example(tool), tool.name) for tool in tools),
         ("Why is the sky blue?", _CHAT),
-        ("Thanks, great.", _CHAT),
+        ("Okay, great.", _CHAT),
     ]
     shown = "".join(f"Message: {message}\nIntent: {label}\n\n" for message, label in examples)
     return inert(
@@ -84,6 +85,8 @@ class ToolChooser:
             context.pop()  # another agent handed the turn over
         if not context or not isinstance(turn := context[-1], Message) or turn.role != "user" or not turn.text:
             return None
+        if correction := await self._correct(context, turn):
+            return correction
         thread = _thread(context)
         if tool := await self._label(turn.text):
             return _request(tool, await self._fill(tool, thread if self._server.small else context[-_RECENT_ITEMS:]))
@@ -95,6 +98,21 @@ class ToolChooser:
             if tool and (verdict == "yes" or any(_gives(turn.text, value) for value in values.values())):
                 return _request(tool, values)
         return None
+
+    async def _correct(self, context: Sequence[ContextItem], turn: Message) -> ToolRequest | Missing | None:
+        """Words such as "no, make it seventy" change the call that was just refused, and keep its other values."""
+        refused = just_refused(context)
+        tool = next((tool for tool in self._tools if refused and tool.name == refused.name), None)
+        if not refused or not tool:
+            return None
+        before, fields = json.loads(refused.arguments), evidence.fields(tool)
+        changes = {
+            name: value
+            for name, value in (await self._fill(tool, [turn])).items()
+            # Any word could be taken for free text, so only a name counts: one with a capital, in mid-sentence.
+            if not _is_free_text(fields[name], value) or (value[:1].isupper() and turn.text.find(value) > 0)
+        }
+        return _request(tool, before | changes) if isinstance(before, dict) and before | changes != before else None
 
     async def _label(self, message: str) -> ToolSpec | None:
         message = inert(" ".join(message[-_MESSAGE_CHARACTERS:].split()))
@@ -147,11 +165,15 @@ class ToolChooser:
 
     def _invented(self, tool: ToolSpec, schema: evidence.Schema, value: Any, others: dict[str, Any]) -> bool:
         """Free text that nobody said, or that only echoes the tool's own words or another argument."""
-        if not isinstance(value, str) or schema.keys() & {"enum", "format", "pattern"}:
+        if not _is_free_text(schema, value):
             return False
         known = " ".join(text for _, text in map(line, self._context[-_RECENT_ITEMS:]))
         echoes = " ".join([tool.name, _summary(tool), *evidence.fields(tool), *map(str, others.values())])
         return evidence.share_said(value, known) < 0.5 or evidence.share_said(value, echoes) == 1
+
+
+def _is_free_text(schema: evidence.Schema, value: Any) -> bool:
+    return isinstance(value, str) and not schema.keys() & {"enum", "format", "pattern"}
 
 
 def _options(schema: evidence.Schema, said: str, required: bool, rivals: list[Any]) -> list[Any] | None:
