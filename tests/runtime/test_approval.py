@@ -51,7 +51,7 @@ async def test_nothing_else_pays(answer):
             await call.caller.say(answer)
         await call.session.wait_idle()
     assert not bank.paid and not call.store.ledger.operations
-    assert call.transcript[-1][1].startswith("Not done")
+    assert dict(call.transcript)["tool"].startswith("Not done")
 
 
 @pytest.mark.parametrize("how", ["voice", "text", "button", "keypad"])

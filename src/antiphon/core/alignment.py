@@ -8,7 +8,7 @@ _SLOW_CHARS_PER_MS = 0.013
 _SLOW_HAN_PER_MS = 0.0035
 _HAN = "\u3040-\u30ff\u3400-\u9fff"
 _HAN_CHARACTER = re.compile(f"[{_HAN}]")
-_WORD = re.compile(rf"[{_HAN}][^\w\s]*|[^\s{_HAN}]+")
+WORD = re.compile(rf"[{_HAN}][^\w\s]*|[^\s{_HAN}]+")
 
 
 class Alignment:
@@ -35,7 +35,7 @@ class Alignment:
             rate = _SLOW_HAN_PER_MS if _HAN_CHARACTER.search(self.text, chars) else _SLOW_CHARS_PER_MS
         reached = chars + int((audio_ms - since_ms) * rate)
         end = 0
-        for word in _WORD.finditer(self.text, self.text.rfind(" ", 0, max(0, reached - 80)) + 1):
+        for word in WORD.finditer(self.text, self.text.rfind(" ", 0, max(0, reached - 80)) + 1):
             # Punctuation takes no time to say.
             if word.start() + len(word[0].rstrip(".,;:!?…。，！？")) > reached:
                 end = end or word.start()

@@ -235,7 +235,7 @@ class Conversation:
         if turn.reply and turn.reply.results_seen < self._operations.rounds_done:
             self._withdraw_reply()
         allowed = self._policy.speculation and self._link.withdraws and not gated and words.meaning != "stop"
-        if allowed and turn.reply is None and self._step.due(turn.ends_ms - SPECULATION_LEAD_MS):
+        if allowed and not (turn.reply or turn.reply_failed) and self._step.due(turn.ends_ms - SPECULATION_LEAD_MS):
             turn.reply = self._responses.request(_REPLY, self._operations.rounds_done, speculative=True)
 
     def _commit_turn(self, turn: Turn, words: WordsJudged) -> None:
@@ -328,6 +328,8 @@ class Conversation:
             return
         if response.playback == "held" and event.status != "completed":
             self._withdraw_reply()
+            if self._turn:
+                self._turn.reply_failed = True
         elif event.status == "cancelled":
             if self._turn:
                 self._turn.cut_answer = True
@@ -434,8 +436,11 @@ class Conversation:
             self._discard_turn()
         if self._turn is None and self._responses.current is None:
             self._use_free_floor()
-        floor = self._current_floor()
-        if floor != self.floor and not self._ended:
+        if not self._ended:
+            self._report_floor(self._current_floor())
+
+    def _report_floor(self, floor: Floor) -> None:
+        if floor != self.floor:
             self.floor = floor
             self._step.emit(ReportFloor(floor))
 
@@ -534,4 +539,5 @@ class Conversation:
         self._responses.drop_waiting()
         self._operations.stop(compensate=False)
         self._step.deadline_ms = None
+        self._report_floor("idle")
         self._step.emit(EndSession(reason))

@@ -59,6 +59,7 @@ class WordsJudged:
     wait_ms: int = 0
     final: bool = True
     revision: int | None = None
+    word_count: int = 1
 
 
 @dataclass(frozen=True, slots=True)

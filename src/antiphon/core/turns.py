@@ -28,7 +28,8 @@ class Turn:
     started_ms: int
     confirmed: bool  # the provider knows of it
     speaking: set[Source] = field(default_factory=set)
-    detected: bool = False  # heard here, which times it better than a vendor's word
+    stretches: int = 0  # of sound, as detected here
+    vendor_heard_end: bool = False
     resumed_ms: int = 0
     stopped_ms: int = 0
     wait_ms: int = 0
@@ -39,8 +40,14 @@ class Turn:
     words: WordsJudged | None = None  # of all that was said
     earlier_words: WordsJudged | None = None  # of what was said before the last sound
     reply: Response | None = None  # held until the turn is committed
+    reply_failed: bool = False  # so it is not asked for again until somebody is waiting
     noise: bool = False  # still sounding, but found to have no words
     cut_answer: bool = False
+
+    @property
+    def detected(self) -> bool:
+        """Heard here, which times it better than a vendor's word."""
+        return self.stretches > 0
 
     @property
     def brief(self) -> bool:
@@ -58,13 +65,14 @@ class Turn:
         if speech.source == "provider":
             self.confirmed = True
         else:
-            self.detected = True
+            self.stretches += 1
             self.resumed_ms = self.probed_ms = speech.at_ms
 
     def stop(self, silence: SpeechStopped) -> None:
         if silence.source not in self.speaking:
             return
         self.speaking.remove(silence.source)
+        self.vendor_heard_end = silence.source == "provider" and not self.speaking
         if silence.source != "provider" or not self.detected:
             self.stopped_ms, self.wait_ms, self.respond = silence.at_ms, silence.wait_ms, silence.respond
 
@@ -111,6 +119,11 @@ class Turn:
         if not self.confirmed:
             limit_ms = CONFIRM_BRIEF_OVERLAP_MS if overlapping and self.brief else CONFIRM_MS
             return nothing if step.due(self.stopped_ms + limit_ms) else None
+        if self.words and self.words.approval == "yes" and gated and self.stretches > 1:
+            # A vendor's "yes" may be of the first stretch alone, with a "no" still on its way.
+            if not (self.vendor_heard_end or step.due(self.stopped_ms + VENDOR_LIMIT_MS)):
+                return None
+            return self.words if self.words.word_count >= self.stretches else replace(self.words, approval="unclear")
         if self.words:
             # The vendor's model hears the sound itself, so a long turn stands even if its transcription failed.
             return speech if self.words.meaning == "nothing" and not self.brief else self.words

@@ -24,7 +24,7 @@ _SUMMARY = {
 def closing_tools(agent: Agent) -> list[Tool]:
     offers: list[tuple[ToolSpec, Any]] = []
     if agent.can_end_call:
-        about = "End the call. Say goodbye, and use it only when the user is finished."
+        about = "End the call, when the user says goodbye or that that is all."
         offers.append((ToolSpec("end_conversation", about, _NO_ARGUMENTS), _end))
     if agent.transfer_to:
         about = "Pass the call to a person, when the user asks for one or you cannot help."

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Literal
 
 from antiphon.core import inputs
+from antiphon.core.alignment import WORD
 from antiphon.core.commands import CommitTurn, DiscardTurn, OpenTurn, Transcribe, TurnCommand
 from antiphon.core.context import Entry, Message
 from antiphon.core.inputs import Meaning, Source, WordsJudged
@@ -220,7 +221,7 @@ class Listening:
             self._provider_stopped(turn)  # in case the provider's own word of it was lost
         final = previewed or not turn.pending
         # The first word or two of a live caption say too little: "O" may become "Okay".
-        if turn is self.open_turn and (final or len(turn.text.split()) > 2):
+        if turn is self.open_turn and (final or len(WORD.findall(turn.text)) > 2):
             line.submit(self._judge(turn, final=final, revision=transcript.revision))
 
     def _provider_stopped(self, turn: UserTurn) -> None:
@@ -247,9 +248,10 @@ class Listening:
             meaning = "backchannel"  # too early to count, and no reason to start the read-back again
         elif (meaning == "backchannel" and turn.backdrop.speaking == "no") or (meaning == "nothing" and turn.typed):
             meaning = "speech"
-        brief = len(text.split()) <= 2 and len(text) <= 12 and not any(map(str.isdigit, text))
+        word_count = len(WORD.findall(text))
+        brief = word_count <= 2 and len(text) <= 12 and not any(map(str.isdigit, text))
         wait_ms = self._wait_ms(turn, text) if final and turn.ending else 0
-        return WordsJudged(turn.id, meaning, approval, brief, wait_ms, final, revision)
+        return WordsJudged(turn.id, meaning, approval, brief, wait_ms, final, revision, word_count)
 
     def _wait_ms(self, turn: UserTurn, text: str | None) -> int:
         line = self._line

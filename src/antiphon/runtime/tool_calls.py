@@ -256,7 +256,10 @@ class ToolCalls:
         if self.at_gate == call.call_id:
             self.at_gate = None
         if command.answer not in _NEVER_STOOD:
-            line.remember(pending.entry(output, line.now_ms()))
+            # After a refusal it is the user's words that want an answer, so they stay last.
+            line.remember(
+                pending.entry(output, pending.requested_ms if command.answer == "declined" else line.now_ms())
+            )
         if command.deferred:
             self._deferred.append((call, output))
         else:
