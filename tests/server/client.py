@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosed
 
 from antiphon.testing import ToneSpeech
 
-PATIENCE_S = 8
+PATIENCE_S = 30
 SPEECH = ToneSpeech()
 SERVER_EVENT = TypeAdapter(RealtimeServerEvent)
 # The service sends these in a session, though the package's type for it leaves them out.

@@ -1,14 +1,20 @@
-"""OpenAI's own Python clients, unmodified, each with a tool call and an interruption."""
+"""OpenAI's own clients, unmodified, each with a tool call and an interruption."""
 
 import asyncio
+from pathlib import Path
 
+import pytest
 from agents import function_tool
 from agents.realtime import RealtimeAgent, RealtimeRunner
 from openai import AsyncOpenAI, DefaultAsyncHttpxClient
 
 from antiphon.core.context import Message
+from tests.server.browser import open_page
 from tests.server.client import PATIENCE_S, check_event, encode, utterance
 from tests.server.serving import KEY, STORY, WEATHER_TOOL, serving
+
+HERE = Path(__file__).parent
+BROWSER_SDK = HERE / "node_modules/@openai/agents-realtime/dist/bundle/openai-realtime-agents.umd.js"
 
 
 def check_history(session):
@@ -91,3 +97,17 @@ async def test_the_openai_agents_client():
             await session.send_message("hello in writing")  # it would hang here if any response had been left open
             await until("audio_end")
         assert seen.count("tool_start") == 1
+
+
+@pytest.mark.skipif(not BROWSER_SDK.exists(), reason="OpenAI's browser SDK is not installed; .ci/run gets it from npm")
+async def test_the_javascript_sdk_in_a_browser():
+    async with serving() as site, open_page(f"{site.url}/healthz") as page:
+        await page.add_script_tag(path=BROWSER_SDK)
+        lines = [encode(utterance(text)) for text in ("how is the weather", "tell me a story", "hello instead please")]
+        call = {"url": site.socket_url, "secret": await site.secret(), "parameters": WEATHER_TOOL["parameters"]}
+        result = await page.evaluate((HERE / "sdk_call.js").read_text(), call | {"lines": lines})
+        check_history(site.session)
+    assert result["errors"] == []
+    assert "conversation.item.truncated" in [event["type"] for event in result["events"]]
+    for event in result["events"]:
+        check_event(event)
