@@ -1,5 +1,6 @@
 import asyncio
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 
@@ -246,6 +247,44 @@ async def test_the_model_is_primed_with_what_was_heard():
         session.settle_response(Heard("r", 500, "The shop", whole=False))
         session.begin_turn("t")
     assert primed[0].context == [*QUESTION, Message("assistant", "The shop")]
+
+
+class Streaming(Measurer):
+    """Its words are whatever the test hands to `on_words`, and its streams never settle."""
+
+    def listen(self, opening, on_words, on_error):
+        self.on_words = on_words
+        return SimpleNamespace(push=lambda pcm: None, flush=asyncio.Event().wait, close=lambda: None)
+
+    async def warm(self):
+        pass
+
+    async def close(self):
+        pass
+
+
+@virtual_time
+async def test_a_soft_yes_that_only_the_streaming_recogniser_hears_is_a_whole_turn():
+    call = SimulatedCall(Agent(), {"yes": "Booked."})
+    stt = call.provider.parts.stt[0] = Streaming()
+    async with call:
+        await asyncio.sleep(1)
+        stt.on_words(Recognition("yes"), True)
+        await asyncio.sleep(0.5)
+        assert len(call.provider.model.prompts) == 1
+        await call.session.wait_idle()
+    assert call.transcript == [("user", "yes"), ("assistant", "Booked.")]
+
+
+@virtual_time
+async def test_the_backup_of_a_stalled_stream_gets_the_turn_with_the_audio_just_before_it():
+    async with cascade([Streaming(), Measurer()]) as (session, log):
+        for _ in range(100):
+            session.send_audio(bytes(640))
+        session.begin_turn("t")
+        session.send_audio(bytes(1_000))
+        session.preview_turn("t", 1)
+        assert (await log.next(UserTranscript)).text == "17000"
 
 
 def test_any_history_is_shaped_for_a_strict_chat_template():

@@ -138,6 +138,15 @@ async def test_tool_calls_are_reported_only_whole(server, finish, expected):
     assert messages[2]["tool_calls"][0]["id"] == messages[3]["tool_call_id"]
 
 
+async def test_a_model_s_thinking_is_not_spoken(server):
+    tokens = ["<think>", "They greet me.", "</think>", "\n\n", "Hello."]
+    server.chat = b"".join(chunk({"content": token}) for token in tokens) + chunk({}, "stop")
+    async with call(server.url) as (session, log):
+        session.create_response(ResponseRequest("r", QUESTION))
+        await log.ended("r")
+    assert log.text() == "Hello."
+
+
 async def test_a_cancelled_response_hangs_up_on_the_server(server):
     server.hold = True
     async with call(server.url) as (session, log):

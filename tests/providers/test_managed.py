@@ -36,6 +36,7 @@ from tests.providers.event_log import EventLog
 DOWN = ProviderError("down", retryable=True)
 BAD_KEY = ProviderError("bad key", retryable=False, code="auth")
 IDLE = ProviderError("idle", retryable=True, code="idle")
+FEATURES = Features(speech_boundaries=True)
 HELLO = Message("user", "hello")
 
 
@@ -95,7 +96,7 @@ class Vendor:
         await asyncio.sleep(0.2)
         if self.refusals:
             raise self.refusals.pop(0)
-        self.links.append(self.kind(SessionInfo(self.name, "m", self.rate, self.control, Features()), settings, emit))
+        self.links.append(self.kind(SessionInfo(self.name, "m", self.rate, self.control, FEATURES), settings, emit))
         if self.on_open:
             emit(self.on_open)
         return self.links[-1]

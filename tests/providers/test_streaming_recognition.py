@@ -1,6 +1,5 @@
 """The streaming recognisers against loopback servers, in which every loud burst of audio is one word."""
 
-import asyncio
 from base64 import b64decode
 from contextlib import asynccontextmanager
 

@@ -24,9 +24,6 @@ class Backlog:
     def __init__(self) -> None:
         self._errands: list[Errand] = []
 
-    def __bool__(self) -> bool:
-        return bool(self._errands)
-
     def add(self, errand: Errand) -> bool:
         if has_room := len(self._errands) < MAX_WAITING:
             self._errands.append(errand)

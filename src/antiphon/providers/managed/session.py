@@ -29,6 +29,7 @@ from antiphon.ports.provider import (
 from antiphon.providers.cascade.chain import SYNTHESIS, Chain
 from antiphon.providers.cascade.response import Responses, fixed_words
 from antiphon.providers.managed.backlog import Backlog, Errand, ToolResult
+from antiphon.providers.managed.carry_over import CarryOver
 from antiphon.providers.managed.connection import Connection
 from antiphon.providers.managed.events import ManagedEvent, Reconnected
 from antiphon.providers.managed.flights import Flights
@@ -39,8 +40,6 @@ from antiphon.providers.managed.tape import Tape
 _STALLED = ProviderError("The provider stopped answering.", retryable=True, code="stalled")
 _OVERFULL = ProviderError("Too many requests are waiting for a connection.", retryable=False, code="busy")
 _NO_REQUESTS = ProviderError("This provider cannot be asked for a reply.", retryable=False, code="unsupported")
-
-ORPHAN_WAIT_S = 3
 
 
 class ManagedSession:
@@ -67,8 +66,7 @@ class ManagedSession:
         self._flights = Flights(partial(self._keeper.lost, _STALLED))
         self._output = Output(settings.output_rate, emit)
         self._recitals = Responses(Chain(SYNTHESIS, [speaker], emit), self._forward) if speaker else None
-        self._orphans: list[str] = []
-        self._orphan_timer: asyncio.TimerHandle | None = None
+        self._carry_over = CarryOver(self._tape, emit, self._release_backlog)
 
     async def open(self) -> None:
         connection = await self._keeper.open()
@@ -76,8 +74,7 @@ class ManagedSession:
         self._start(connection, [])
 
     async def close(self) -> None:
-        if self._orphan_timer:
-            self._orphan_timer.cancel()
+        self._carry_over.stop()
         self._flights.ground()
         await self._keeper.close()
         if self._recitals:
@@ -99,6 +96,7 @@ class ManagedSession:
         self._tape.begin(turn_id)
         if connection := self._keeper.connection:
             connection.begin_turn(turn_id)
+            self._carry_over.claim(connection, turn_id)
 
     def preview_turn(self, turn_id: str, revision: int) -> None:
         if self.previews:
@@ -169,12 +167,12 @@ class ManagedSession:
         return self._flights.running
 
     def is_at_rest(self) -> bool:
-        return not (self._flights.running or self._flights.unsettled or self._tape.awaits_words)
+        return not (self._flights.running or self._flights.unsettled or self._tape.items)
 
     def detach(self, error: ProviderError, *, silent: bool) -> None:
         if silent:
             self._tape.skip_silence()
-        self._tape.mark_gap()
+        self._carry_over.suspend()
         unfinished = self._flights.ground()
         if self._keeper.given_up:
             unfinished += [e.response_id for e in self._backlog.take(())[1] if isinstance(e, ResponseRequest)]
@@ -184,11 +182,7 @@ class ManagedSession:
     def attach(self, connection: Connection, *, planned: bool) -> None:
         before = self.info
         errands = self._prepare(connection)
-        unsure, orphans = self._tape.play(connection, before.turn_control)
-        if orphans:
-            self._close_orphans()
-            self._orphans = orphans
-            self._orphan_timer = asyncio.get_running_loop().call_later(ORPHAN_WAIT_S, self._close_orphans)
+        unsure = self._carry_over.play(connection, before.turn_control)
         if connection.info.features.stateless and not before.features.stateless:
             context = self._context()
             errands = [
@@ -212,13 +206,18 @@ class ManagedSession:
             self._emit(news)
         connection.listen(self._on_event)
 
+    def _release_backlog(self) -> None:
+        for errand in self._backlog.take(())[1]:
+            self._submit(errand)
+
     def _submit(self, errand: Errand) -> None:
         keeper = self._keeper
+        held = self._carry_over.holds_requests and isinstance(errand, ResponseRequest)
         match errand:
             case ResponseRequest(say=str(text)) if self._recitals and not self.info.features.verbatim:
                 self._flights.start(errand.response_id, private=errand.private, in_context=False)
                 self._recitals.start(errand, self.settings, partial(fixed_words, text))
-            case _ if keeper.connection and not keeper.stale:
+            case _ if keeper.connection and not keeper.stale and not held:
                 self._deliver(keeper.connection, errand)
             case ResponseRequest() if keeper.given_up or not self._backlog.add(errand):
                 self._end_soon(ResponseEnded(errand.response_id, "failed", keeper.given_up or _OVERFULL))
@@ -254,6 +253,7 @@ class ManagedSession:
                 self._emit(event)
             case ResponseStarted():
                 self._flights.start(event.response_id)
+                self._tape.answered()
                 self._emit(event)
             case ResponseEnded(status="failed") if self._flights.get(event.response_id):
                 # The connection's end may come next. Told first, the runtime would ask the dying one again.
@@ -261,9 +261,10 @@ class ManagedSession:
             case ResponseEnded():
                 self._end(event)
             case SpeechStarted() | SpeechStopped() | UserTranscript():
-                self._tape.observe(event)
+                info = self.info
+                self._tape.observe(event, bounded=info.turn_control == "core" or info.features.speech_boundaries)
                 self._emit(event)
-                self._close_orphans()
+                self._carry_over.close_orphans()
                 self._keeper.reconsider()
             case ConnectionExpiring():
                 self._keeper.expiring(event.in_s)
@@ -292,15 +293,3 @@ class ManagedSession:
             if event.error and self._keeper.is_replacing:  # what this provider refused for good, the next may serve
                 event = replace(event, error=ProviderError(str(event.error), retryable=True, code=event.error.code))
         self._emit(event)
-
-    def _close_orphans(self) -> None:
-        """Give up on a lost connection's transcripts, once the new one has had its chance to hear that speech.
-
-        Any sooner, and the turn would seem to be over and to have had no words.
-        """
-        orphans, self._orphans = self._orphans, []
-        if self._orphan_timer:
-            self._orphan_timer.cancel()
-            self._orphan_timer = None
-        for item_id in orphans:
-            self._emit(UserTranscript(item_id, "", final=True))

@@ -28,6 +28,21 @@ class _Call:
     arguments: str = ""
 
 
+class _WithoutThinking:
+    """Some servers leave a reasoning model's thoughts in the reply. Each tag is one token, so it comes whole."""
+
+    def __init__(self) -> None:
+        self._thinking = False
+
+    def __call__(self, delta: str) -> str:
+        if delta.lstrip().startswith("<think>"):
+            self._thinking = True
+        if self._thinking:
+            _, closed, delta = delta.partition("</think>")
+            self._thinking = not closed
+        return delta
+
+
 class OpenAIModel(HttpPart):
     def __init__(self, settings: OpenAIChat, pool: Pool) -> None:
         super().__init__(pool, settings, "chat/completions")
@@ -38,6 +53,7 @@ class OpenAIModel(HttpPart):
 
     async def reply(self, prompt: Prompt) -> AsyncGenerator[str | ToolRequest | Usage, None]:
         calls: dict[object, _Call] = {}
+        aloud = _WithoutThinking()
         finish: str | None = None
         usage: dict[str, Any] = {}
         async with self._post(json_body(self._request(prompt))) as response:
@@ -61,7 +77,7 @@ class OpenAIModel(HttpPart):
                     finish = choice.get("finish_reason") or finish
                     for fragment in delta.get("tool_calls") or ():
                         _gather(calls, fragment)
-                    yield delta.get("content") or ""  # An empty one still shows that the model is at work.
+                    yield aloud(delta.get("content") or "")  # An empty one still shows that the model is at work.
         if not finish:
             message = f"{self._settings.server} did not stream a whole reply. Check base_url and the server."
             raise ProviderError(message, retryable=True, code="protocol")
