@@ -34,13 +34,13 @@ class OpenAISettings(VendorSettings):
     key_variables = ("OPENAI_API_KEY",)
 
     model: Name = "gpt-realtime-2.1"
-    voice: Name | None = Field(None, description="Defaults to marin")
+    voice: Name | None = Field(default=None, description="Defaults to marin")
     endpoint: Endpoint = "wss://api.openai.com/v1/realtime"
-    realtime_protocol: Literal["ga", "legacy", "beta"] = Field("ga", description="legacy and beta are the same")
+    realtime_protocol: Literal["ga", "legacy", "beta"] = Field(default="ga", description="legacy and beta are the same")
     transcription_model: Name = "gpt-transcribe"
     turn_detection: Literal["server_vad", "semantic_vad"] = "server_vad"
-    turn_detection_threshold: float | None = Field(None, ge=0, le=1)
-    turn_detection_silence_ms: int | None = Field(None, ge=0, le=10_000)
+    turn_detection_threshold: float | None = Field(default=None, ge=0, le=1)
+    turn_detection_silence_ms: int | None = Field(default=None, ge=0, le=10_000)
 
 
 class OpenAISession(ItemSession):
@@ -179,7 +179,7 @@ class OpenAIProvider(VendorProvider[OpenAISettings]):
         legacy = self._config.realtime_protocol != "ga"
         session = (LegacySession if legacy else OpenAISession)(opening, self._config)
         headers = {"Authorization": f"Bearer {key}", **({"OpenAI-Beta": "realtime=v1"} if legacy else {})}
-        await session.open(self._network, Target(URL(self._config.endpoint).update_query(model=opening.model), headers))
+        await session.open(self.network, Target(URL(self._config.endpoint).update_query(model=opening.model), headers))
         return session
 
 

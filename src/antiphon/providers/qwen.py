@@ -37,9 +37,9 @@ class QwenSettings(VendorSettings):
     endpoint: Endpoint | None = None
     workspace_id: Label | None = None
     region: Literal["cn-beijing", "ap-southeast-1"] = "cn-beijing"
-    turn_detection: Name = Field("server_vad", description="server_vad, smart_turn, or a newer type")
-    turn_detection_threshold: float | None = Field(None, ge=-1, le=1)
-    turn_detection_silence_ms: int | None = Field(None, ge=200, le=6_000)
+    turn_detection: Name = Field(default="server_vad", description="server_vad, smart_turn, or a newer type")
+    turn_detection_threshold: float | None = Field(default=None, ge=-1, le=1)
+    turn_detection_silence_ms: int | None = Field(default=None, ge=200, le=6_000)
     enable_speech_emotion: bool = True
 
     @property
@@ -127,7 +127,7 @@ class QwenProvider(VendorProvider[QwenSettings]):
         if self._config.workspace_id:
             headers["X-DashScope-WorkSpace"] = self._config.workspace_id
         session = QwenSession(opening, self._config)
-        await session.open(self._network, Target(self._config.url.update_query(model=opening.model), headers))
+        await session.open(self.network, Target(self._config.url.update_query(model=opening.model), headers))
         return session
 
 

@@ -37,10 +37,12 @@ class XaiSettings(VendorSettings):
 
     model: Name = "grok-voice-latest"
     endpoint: Endpoint = "wss://api.x.ai/v1/realtime"
-    reasoning_effort: Literal["none", "high"] | None = Field(None, description="none gives the first word sooner")
+    reasoning_effort: Literal["none", "high"] | None = Field(
+        default=None, description="none gives the first word sooner"
+    )
     turn_detection: Literal["server_vad"] = "server_vad"
-    turn_detection_threshold: float | None = Field(None, ge=0.1, le=0.9)
-    turn_detection_silence_ms: int | None = Field(None, ge=0, le=10_000)
+    turn_detection_threshold: float | None = Field(default=None, ge=0.1, le=0.9)
+    turn_detection_silence_ms: int | None = Field(default=None, ge=0, le=10_000)
 
 
 class XaiSession(ItemSession):
@@ -138,6 +140,11 @@ class XaiSession(ItemSession):
         item, text = self._user_item(frame), text_of(frame, "transcript")
         if earlier := self._resumed.get(item.id):
             text = text.strip().removeprefix(earlier.text.strip()).lstrip(" ,.")
+        if item.final:
+            if text.strip() not in ("", item.text.strip()):
+                item.final = False  # a correction: it is reported as final again
+                self._transcribe(item, text, final=True)
+            return
         self._completed.pop(item.id, None)
         if frame["type"].endswith(".completed") and frame.get("status") != "in_progress" and item.stopped:
             remember(self._completed, item.id, item)
@@ -175,7 +182,7 @@ class XaiProvider(VendorProvider[XaiSettings]):
     async def _connect(self, opening: Opening, key: str) -> XaiSession:
         url = URL(self._config.endpoint).update_query(model=opening.model)
         session = XaiSession(opening, self._config)
-        await session.open(self._network, Target(url, {"Authorization": f"Bearer {key}"}))
+        await session.open(self.network, Target(url, {"Authorization": f"Bearer {key}"}))
         return session
 
 

@@ -12,7 +12,7 @@ class GeminiProvider(VendorProvider[GeminiSettings]):
     async def _connect(self, opening: Opening, key: str) -> GeminiSession:
         headers = {"Authorization": f"Bearer {key}"} if self._config.vertex else {"x-goog-api-key": key}
         session = GeminiSession(opening, self._config)
-        await session.open(self._network, Target(self._config.url, headers))
+        await session.open(self.network, Target(self._config.url, headers))
         return session
 
 

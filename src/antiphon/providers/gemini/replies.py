@@ -2,11 +2,14 @@
 
 import re
 from abc import abstractmethod
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 import orjson
 
+from antiphon.core.context import ContextItem, ToolExchange
 from antiphon.errors import ProviderError
 from antiphon.ports.provider import (
     AudioDelta,
@@ -19,11 +22,12 @@ from antiphon.ports.provider import (
     Usage,
 )
 from antiphon.providers.gemini.user_turns import UserTurns
-from antiphon.providers.wire.connection import AudioDecoder, Opening, count_of, new_id, remember, text_of
+from antiphon.providers.wire.connection import REMEMBERED, AudioDecoder, Opening, count_of, new_id, remember, text_of
 from antiphon.providers.wire.network import Json
 
 _LAST_WORDS_S = 0.2  # the transcript can trail the end of generation
 _TURN_END_S = 1.0  # for `turnComplete` to follow `interrupted`
+_CONTINUE_LIMIT_S = 5.0  # how long requests wait behind a reply that should start by itself
 _THINKING_S = 30.0  # between the chunks of one reply
 _NORMAL_ENDS = ("", "TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT")
 
@@ -32,8 +36,10 @@ _NORMAL_ENDS = ("", "TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT")
 class Reply:
     id: str
     request: ResponseRequest | None = None  # None if the vendor began it
+    instructed: bool = False  # by a note, which stays in the context
     started: bool = False
     spoke: bool = False
+    text: str = ""
     cancelled: bool = False
     ended: bool = False
     cuts_turn: bool = False  # sent while the server's last turn was open, so the next `interrupted` is about that one
@@ -44,6 +50,7 @@ class Reply:
 class PendingCall:
     wire_id: str  # Vertex may give none
     open: bool = True
+    answer: ToolExchange | None = None  # sent, and not yet known to have been taken
 
 
 class Replies(UserTurns):
@@ -55,11 +62,16 @@ class Replies(UserTurns):
         self._reply: Reply | None = None  # asked for, or being generated
         self._generated: Reply | None = None  # ended, though the server's turn is not
         self._turn_open = False  # the server closes its turn only when it thinks that playback is over
+        self._prompted = False  # the context ends with text that the model has not answered
         self._calls: dict[str, PendingCall] = {}
+        self._unsent: deque[ContextItem] = deque(maxlen=REMEMBERED)
 
     @abstractmethod
     def _advance(self) -> None:
         """Send whatever was waiting for the model to be free."""
+
+    def _await_continuation(self) -> None:
+        self._after("continuation", _CONTINUE_LIMIT_S, self._advance)
 
     def _finish(
         self, reply: Reply, status: Literal["completed", "cancelled", "failed"], error: ProviderError | None = None
@@ -79,8 +91,7 @@ class Replies(UserTurns):
         if "setupComplete" in frame:
             self._mark_ready()
         if cancellation := frame.get("toolCallCancellation"):
-            for call_id in self._calls.keys() & cancellation.get("ids", ()):
-                self._calls[call_id].open = False
+            self._on_calls_cancelled(cancellation.get("ids", ()))
         interrupted = content.get("interrupted")
         if interrupted:
             self._expect_new_user_turn()
@@ -101,7 +112,7 @@ class Replies(UserTurns):
             self._on_turn_complete(content)
         if "goAway" in frame:
             self._emit(ConnectionExpiring(float(text_of(frame["goAway"], "timeLeft").removesuffix("s") or 0)))
-        if cancellation:
+        if cancellation or interrupted:
             self._advance()
 
     def _current(self) -> Reply | None:
@@ -116,7 +127,7 @@ class Replies(UserTurns):
                 self._end_user_turn()
         if not reply.started:
             reply.started, reply.cuts_turn = True, False
-            self._turn_open, self._generated = True, None
+            self._turn_open, self._generated, self._prompted = True, None, False
             self._forget_timer("continuation")
             if not reply.cancelled:
                 self._forget_timer(reply)
@@ -139,6 +150,7 @@ class Replies(UserTurns):
             trailing = self._generated if self._reply is None and "continuation" not in self._timers else None
             if reply := trailing or self._current():
                 reply.spoke = True
+                reply.text += text
                 if not reply.cancelled:
                     self._emit(TextDelta(reply.id, text))
 
@@ -156,8 +168,29 @@ class Replies(UserTurns):
         if not self.thinks:
             self._finish(reply, "completed")  # a blocking call leaves the server's turn open until it is answered
 
+    def _on_calls_cancelled(self, call_ids: Iterable[str]) -> None:
+        for call in filter(None, map(self._calls.get, call_ids)):
+            if call.answer:
+                self._unsent.append(call.answer)  # the two crossed, so it goes again, as text
+                self._forget_timer("continuation")
+            call.open, call.answer = False, None
+
+    def _drop_blocking_calls(self) -> None:
+        """New input cancels them, with or without a notice. Their results will go as text."""
+        if not self.thinks:
+            for call in self._calls.values():
+                call.open = False
+
     def _on_interrupted(self) -> None:
         reply = self._reply
+        self._drop_blocking_calls()
+        unprompted = not (reply.request or reply.cancelled) if reply else self._awaits_reply and not self._turn_open
+        if unprompted and "noted" in self._timers:
+            # It was our note that cut off the reply to the user's turn, as that was just beginning.
+            self._forget_timer("noted")
+            if reply:
+                self._await_continuation()
+            self._send({"clientContent": {"turnComplete": True}})
         self._turn_open, self._generated = True, None
         if reply and reply.cuts_turn:
             reply.cuts_turn = False
@@ -180,8 +213,10 @@ class Replies(UserTurns):
         self._forget_timer("interrupted")
         self._expect_new_user_turn()
         if reply is None:
-            return
-        if closes_earlier_turn and not reply.started:
+            if not closes_earlier_turn:
+                self._forget_timer("continuation")  # the model chose to say nothing
+                self._advance()
+        elif closes_earlier_turn and not reply.started:
             reply.cuts_turn = False
         elif (reason := text_of(content, "turnCompleteReason")) in _NORMAL_ENDS:
             self._finish(reply, "completed")

@@ -20,17 +20,19 @@ from antiphon.ports.provider import (
 )
 from antiphon.providers.gemini.replies import Replies, Reply
 from antiphon.providers.gemini.setup import GeminiSettings, declare_tools, family_of, setup_message
-from antiphon.providers.wire.connection import MAX_WAITING, REMEMBERED, Opening, encode_audio, remember
+from antiphon.providers.wire.connection import MAX_WAITING, Opening, encode_audio, remember
 from antiphon.providers.wire.network import Closed, Json
 from antiphon.providers.wire.vendor import choose_turn_control, given
 from antiphon.providers.wire.wording import heard_note, instructions_for, system_note, tool_note
 
 TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
 FEATURES = Features(explicit_continuation=False)
-START_LIMIT_S = 15.0  # a turn can be swallowed with no event at all
+START_LIMIT_S = 9.0  # a turn can be swallowed with no event at all
+_ROUND_TRIP_S = 0.5  # an interruption this soon after a note is taken to be its effect
 CANCEL_LIMIT_S = 3.0
 _AUDIO = b'{"realtimeInput":{"audio":{"mimeType":"audio/pcm;rate=16000","data":"%b"}}}'
 _RESUMED = Message("system", "The conversation goes on from here. Wait for the user to speak.")
+_WITHDRAWN = Message("system", "The last note on what to say is withdrawn.")
 _GO_ON = Message("system", "It is your turn to speak.")
 _PRIVATE = Message(
     "system", "Your last words were a private notice, not part of the conversation. Do not refer to them."
@@ -48,7 +50,6 @@ class GeminiSession(Replies):
         control = choose_turn_control(opening.settings, TURN_CONTROLS)
         self.info = SessionInfo(opening.provider, opening.model, 16_000, control, FEATURES)
         self._waiting: deque[Reply] = deque()
-        self._unsent: deque[ContextItem] = deque(maxlen=REMEMBERED)
         self._delivered: dict[str, str] = {}
         self._continue = False  # a result is waiting that the user should hear about
         self._seeding = not (self._family.takes_content or config.vertex)  # the server waits for the history's end
@@ -110,17 +111,22 @@ class GeminiSession(Replies):
     def settle_response(self, heard: Heard) -> None:
         """Nothing can be taken out of the context, so the model is told what to disregard."""
         reply = self._replies.pop(heard.response_id, None)
-        if reply is None or not reply.spoke:
+        if reply is None:
             return
-        if reply.request and reply.request.private:
+        if not reply.spoke:
+            if reply.instructed and not reply.started:
+                self.add_message(_WITHDRAWN)
+        elif reply.request and reply.request.private:
             self.add_message(_PRIVATE)
         elif not heard.whole:
-            self.add_message(Message("system", heard_note(heard)))
+            self.add_message(Message("system", heard_note(heard, reply.text)))
 
     def _begin_turn(self, turn_id: str) -> None:
         self._end_seeding()
         self._open_user_turn(turn_id)
         self._user_speaking = True
+        self._forget_timer("continuation")
+        self._drop_blocking_calls()
         if not self._activity_open:
             self._activity_open = True
             self._send({"realtimeInput": {"activityStart": {}}})
@@ -154,9 +160,11 @@ class GeminiSession(Replies):
             reply.cuts_turn = self._turn_open and not self._activity_open
             stall = self._failures.error("did not begin a response", code="stalled")
             self._after(reply, START_LIMIT_S, lambda: self._finish(reply, "failed", stall))
-            self._prompt(instructions_for(reply.request, ""))
+            instructions = instructions_for(reply.request, "")
+            reply.instructed = bool(instructions)
+            self._prompt(instructions)
         elif self._continue and not self._user_speaking and not self._unanswered_calls():
-            self._after("continuation", START_LIMIT_S, self._advance)
+            self._await_continuation()
             self._prompt("")
         elif self._family.takes_content:
             self._add_quietly()
@@ -179,6 +187,7 @@ class GeminiSession(Replies):
             return
         if self._unsent:
             self._send_content(complete=False)
+            self._after("noted", _ROUND_TRIP_S, lambda: None)
 
     def _prompt(self, instructions: str) -> None:
         """Send all that is waiting, in such a way that exactly one reply follows."""
@@ -190,11 +199,9 @@ class GeminiSession(Replies):
         if only_results and not self._activity_open and not self._unanswered_calls():
             self._answer_calls("WHEN_IDLE")
             return
-        if not self.thinks:
-            for call in self._calls.values():
-                call.open = False  # new input cancels a blocking call, so its result will go as text
+        self._drop_blocking_calls()
         if not self._activity_open:
-            if not self._unsent:
+            if not (self._unsent or self._prompted):
                 self._unsent.append(_GO_ON)
             self._send_content(complete=True)
             return
@@ -209,7 +216,7 @@ class GeminiSession(Replies):
             if isinstance(item, ToolExchange) and self._is_awaited(item):
                 self._unsent.remove(item)
                 call = self._calls[item.call_id]
-                call.open = False
+                call.open, call.answer = False, item
                 # Google's guide puts the scheduling inside the response, and its reference beside it.
                 timing = {"scheduling": scheduling} if self.thinks else {}
                 response = {"output": item.output or "Done.", **timing}  # an empty result is retried by the model
@@ -221,7 +228,8 @@ class GeminiSession(Replies):
         turns = _turns(self._unsent)
         self._unsent.clear()
         if self._family.takes_content:
-            self._send({"clientContent": {"turns": turns, "turnComplete": complete}})
+            self._prompted = turns[-1]["role"] == "user" if turns else self._prompted
+            self._send({"clientContent": given(turns=turns or None, turnComplete=complete)})
         else:
             said = [(turn["role"], turn["parts"][0]["text"]) for turn in turns]
             lines = [text if role == "user" else system_note(f"You said: {text}") for role, text in said]

@@ -24,12 +24,14 @@ class GeminiSettings(VendorSettings):
 
     model: Name = "gemini-3.8-live"
     endpoint: Endpoint | None = None
-    auth_mode: Literal["api_key", "vertex"] = Field("api_key", description="With vertex, api_key is an OAuth token")
+    auth_mode: Literal["api_key", "vertex"] = Field(
+        default="api_key", description="With vertex, api_key is an OAuth token"
+    )
     project_id: Name | None = None
     location: Label | None = None
     thinking_level: Literal["minimal", "low", "medium", "high", "MINIMAL", "LOW", "MEDIUM", "HIGH"] | None = None
     turn_detection: Literal["server_vad"] = "server_vad"
-    turn_detection_silence_ms: int | None = Field(None, ge=0, le=10_000)
+    turn_detection_silence_ms: int | None = Field(default=None, ge=0, le=10_000)
 
     @model_validator(mode="after")
     def _check_vertex(self) -> Self:

@@ -24,6 +24,10 @@ class UserTurns(Connection):
         super().__init__(opening)
         self._turn: _Turn | None = None  # the one that fragments belong to
 
+    @property
+    def _awaits_reply(self) -> bool:
+        return self._turn is not None and not self._turn.over and self.info.turn_control == "provider"
+
     def _open_user_turn(self, turn_id: str) -> _Turn:
         if self._turn:
             self._finalise(self._turn)

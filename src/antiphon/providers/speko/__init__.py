@@ -14,7 +14,6 @@ from antiphon.providers.speko.lease import Lease, Minter, Upstream
 from antiphon.providers.speko.telemetry import report_usage
 from antiphon.providers.wire.connection import Opening
 from antiphon.providers.wire.failures import Failures
-from antiphon.providers.wire.network import Network
 from antiphon.providers.wire.vendor import Name, VendorProvider, VendorSettings, declare, given, secure_url
 from antiphon.providers.xai import XaiSession, XaiSettings
 
@@ -34,7 +33,8 @@ class SpekoSettings(VendorSettings):
     agent_id: Name | None = None
     base_url: Annotated[str, secure_url("https", "http")] = "https://api.speko.dev"
     turn_detection: Literal["server_vad"] = "server_vad"
-    turn_detection_silence_ms: int | None = Field(None, ge=0, le=10_000)
+    turn_detection_threshold: float | None = Field(default=None, ge=0.1, le=0.9, description="For xai only")
+    turn_detection_silence_ms: int | None = Field(default=None, ge=0, le=10_000)
 
     @property
     def upstream(self) -> Upstream:
@@ -42,8 +42,8 @@ class SpekoSettings(VendorSettings):
 
 
 class SpekoProvider(VendorProvider[SpekoSettings]):
-    def __init__(self, name: str, settings: SpekoSettings, network: Network | None = None) -> None:
-        super().__init__(name, settings, network)
+    def __init__(self, name: str, settings: SpekoSettings) -> None:
+        super().__init__(name, settings)
         self._reports: set[asyncio.Task[None]] = set()
 
     async def close(self) -> None:
@@ -65,15 +65,15 @@ class SpekoProvider(VendorProvider[SpekoSettings]):
             outputSampleRate=24_000,
             tools=[declare(tool) for tool in settings.tools] or None,
         )
-        minter = Minter(self._network, config.base_url, key, opening.failures)
+        minter = Minter(self.network, config.base_url, key, opening.failures)
         lease = await minter.mint(config.upstream, given(mode="s2s", agentId=config.agent_id, s2s=wanted))
         session = self._delegate(opening, lease, key)
         ended = asyncio.Event()
         session.on_end = ended.set
-        report = asyncio.create_task(report_usage(self._network, lease, ended))
+        report = asyncio.create_task(report_usage(self.network, lease, ended))
         self._reports.add(report)
         report.add_done_callback(self._reports.discard)
-        await session.open(self._network, lease.target)
+        await session.open(self.network, lease.target)
         return session
 
     def _delegate(self, opening: Opening, lease: Lease, key: str) -> GeminiSession | XaiSession:
@@ -95,7 +95,9 @@ class SpekoProvider(VendorProvider[SpekoSettings]):
         delegated = Opening(self.name, lease.model, settings, emit, Failures(self.name, secrets))
         voice, silence_ms = lease.session.voice or self._config.voice, self._config.turn_detection_silence_ms
         if lease.provider == "xai":
-            return XaiSession(delegated, XaiSettings(voice=voice, turn_detection_silence_ms=silence_ms))
+            threshold = self._config.turn_detection_threshold
+            config = XaiSettings(voice=voice, turn_detection_threshold=threshold, turn_detection_silence_ms=silence_ms)
+            return XaiSession(delegated, config)
         return GeminiSession(delegated, GeminiSettings(voice=voice, turn_detection_silence_ms=silence_ms))
 
 

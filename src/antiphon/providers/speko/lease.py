@@ -118,7 +118,7 @@ class Minter:
             except Refused as refusal:
                 error, pause_s = self._failures.refused(refusal), max(pause_s, refusal.retry_after_s)
             except (Closed, TimeoutError):
-                error = self._failures.error("cannot be reached", code="connection")
+                error = self._failures.unreachable("no reply")
             if not error.retryable or attempt == _ATTEMPTS or pause_s > _LONGEST_PAUSE_S:
                 break
             await asyncio.sleep(pause_s)

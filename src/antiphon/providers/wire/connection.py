@@ -2,6 +2,7 @@
 
 import asyncio
 import binascii
+import json
 import logging
 import secrets
 from abc import ABC, abstractmethod
@@ -81,7 +82,7 @@ class Connection(ABC):
         except Refused as refusal:
             error = self._failures.refused(refusal)
         except Closed as closure:
-            error = self._failures.error("cannot be reached", closure.reason, "connection")
+            error = self._failures.unreachable(closure.reason)
         except TimeoutError:
             error = self._failures.error(f"did not open a session within {OPEN_LIMIT_S:.0f} s", code="stalled")
         except BaseException:
@@ -108,8 +109,9 @@ class Connection(ABC):
 
     def _send(self, frame: Json) -> None:
         try:
-            self._send_encoded(orjson.dumps(frame))
-        except orjson.JSONEncodeError as error:
+            # Not orjson, which refuses half a surrogate pair. A tool's output may hold one, and that must not end a call.
+            self._send_encoded(json.dumps(frame, ensure_ascii=False, allow_nan=False).encode(errors="replace"))
+        except (TypeError, ValueError) as error:
             self._lose(self._failures.error("was given something that is not JSON", str(error), "invalid"))
 
     def _send_encoded(self, frame: bytes) -> None:

@@ -16,7 +16,6 @@ _MAX_ID = 32
 class OutputItem:
     call_id: str = ""  # empty for a message
     audio_bytes: int = 0
-    announced: bool = False  # the vendor said that it joined the conversation
 
 
 @dataclass(slots=True, eq=False)
@@ -53,6 +52,7 @@ class ContextItems(UserItems):
         super().__init__(opening)
         self._calls: dict[str, bool] = {}  # those reported, and whether each waits in the vendor's context
         self._results: dict[str, str] = {}
+        self._announced: dict[str, None] = {}  # items that the vendor says have joined the conversation
 
     def add_message(self, message: Message) -> None:
         self._add_text(message)
@@ -95,7 +95,7 @@ class ContextItems(UserItems):
         """Called once the response has ended, when its items are all known."""
         messages: dict[str, OutputItem] = {}
         for item_id, item in response.items.items():
-            if response.aside and not item.announced:
+            if response.aside and item_id not in self._announced:
                 continue
             if not item.call_id:
                 messages[item_id] = item

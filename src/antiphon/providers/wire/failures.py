@@ -50,6 +50,9 @@ class Failures:
         otherwise = "unavailable" if passing else _STATUSES.get(refusal.status, "invalid")
         return self.reported(f"refused the request with HTTP {refusal.status}", refusal.body, otherwise)
 
+    def unreachable(self, cause: str) -> ProviderError:
+        return self.error(f"cannot be reached ({cause}). Check the network and its address", code="connection")
+
     def closed(self, closure: Closed, otherwise: str = "connection") -> ProviderError:
         what = "lost its connection" if closure.code == 1006 else f"closed the connection with code {closure.code}"
         return self.reported(what, closure.reason, otherwise)

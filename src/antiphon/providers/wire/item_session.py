@@ -204,9 +204,7 @@ class ItemSession(ContextItems):
             self._on_text({**frame, "delta": frame.get("transcript") or frame.get("text")})
 
     def _on_item_announced(self, frame: Json) -> None:
-        item = frame["item"]
-        if self._running and (output := self._running.items.get(text_of(item, "id"))):
-            output.announced = True
+        remember(self._announced, text_of(frame["item"], "id"), None)
 
     def _on_output_item(self, frame: Json) -> None:
         if response := self._response_of(frame):
@@ -230,7 +228,7 @@ class ItemSession(ContextItems):
     def _report_call(self, response: Response, call: Json) -> None:
         call_id, name = text_of(call, "call_id"), text_of(call, "name")
         if call_id and name and call_id not in self._calls and not response.cancelled:
-            announced = any(item.announced and item.call_id == call_id for item in response.items.values())
+            announced = any(key in self._announced and item.call_id == call_id for key, item in response.items.items())
             remember(self._calls, call_id, announced or not response.aside)
             self._emit(ToolCall(response.id, call_id, name, text_of(call, "arguments") or "{}"))
 

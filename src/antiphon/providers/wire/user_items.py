@@ -128,7 +128,10 @@ class UserItems(Connection):
 
     def _on_transcribed(self, frame: Json) -> None:
         """Serves a failure too, which has no transcript."""
-        self._transcribe(self._user_item(frame), text_of(frame, "transcript"), final=True)
+        item = self._user_item(frame)
+        if item.started:
+            self._end_speech(item)  # in case word of that was lost
+        self._transcribe(item, text_of(frame, "transcript"), final=True)
 
     def _transcribe(self, item: UserItem, text: str, *, final: bool) -> None:
         if item.final or item.discarded:

@@ -33,10 +33,10 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 class VendorSettings(ProviderSettings):
     key_variables: ClassVar[Sequence[str]]
 
-    api_key: SecretStr = Field(SecretStr(""), description="Defaults to the vendor's usual environment variable")
+    api_key: SecretStr = Field(default=SecretStr(""), description="Defaults to the vendor's usual environment variable")
     model: Name
-    fast_model: Name | None = Field(None, description="For calls on the fast route")
-    deep_model: Name | None = Field(None, description="For calls on the deep route")
+    fast_model: Name | None = Field(default=None, description="For calls on the fast route")
+    deep_model: Name | None = Field(default=None, description="For calls on the deep route")
     voice: Name | None = None
 
     @field_validator("api_key")
@@ -54,10 +54,10 @@ Settings = TypeVar("Settings", bound=VendorSettings)
 class VendorProvider(ABC, Generic[Settings]):
     """Holds no connection of its own, so there is nothing to warm or to close."""
 
-    def __init__(self, name: str, settings: Settings, network: Network | None = None) -> None:
+    def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self._config = settings
-        self._network = network or Internet()
+        self.network: Network = Internet()
 
     @abstractmethod
     async def _connect(self, opening: Opening, key: str) -> ProviderSession: ...

@@ -32,6 +32,7 @@ class LegacyPeer(ItemPeer):
     names = _OLD_NAMES
     assistant_text = "text"
     assistant_audio = "audio"
+    names_calls: ClassVar[bool] = False
 
     def _blank_session(self) -> Json:
         return {}
@@ -46,6 +47,7 @@ class LegacyPeer(ItemPeer):
 
 class QwenPeer(LegacyPeer):
     assistant_text = "output_text"
+    names_calls = True
     input_rate = 16_000
     unsupported = ("conversation.item.truncate",)
     echoes = False

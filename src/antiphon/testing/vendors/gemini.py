@@ -28,6 +28,7 @@ class GeminiPeer(Peer):
         self._transcribed_at = 0.0
         self._blocked_on: list[Item] = []
         self._blocking = True
+        self._cancelled: set[str] = set()  # names of tools
 
     @property
     def _vertex(self) -> bool:
@@ -131,6 +132,8 @@ class GeminiPeer(Peer):
             self._require(self._vertex == ("id" not in response), "a response has an id only if its call had")
             waiting = [call for call in self.unanswered if call.name == response["name"]]
             calls = [call for call in waiting if self._vertex or call.call_id == response["id"]]
+            if not calls and response["name"] in self._cancelled:
+                return  # it crossed the cancellation, and is lost
             self._require(calls, "no call is waiting for this response")
             self.items.append(Item("", None, response["response"]["output"], calls[0].call_id))
             self.observed.results.append((calls[0].call_id, response["response"]["output"]))
@@ -164,7 +167,7 @@ class GeminiPeer(Peer):
             if not self._vertex:
                 self.send({"toolCallCancellation": {"ids": [call.call_id for call in self._blocked_on]}})
             self.items = [item for item in self.items if item not in self._blocked_on]
-            self._blocked_on = []
+            self._cancelled, self._blocked_on = {call.name for call in self._blocked_on}, []
             self._content(interrupted=True)
             self._content(turnComplete=True)
         if turn := self._turn:

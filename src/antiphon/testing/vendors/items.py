@@ -31,6 +31,7 @@ class ItemPeer(Peer):
     assistant_text: ClassVar[str] = "output_text"
     assistant_audio: ClassVar[str] = "output_audio"
     echoes: ClassVar[bool] = True  # a request's metadata, and the event id in an error
+    names_calls: ClassVar[bool] = True  # in the event that ends their arguments
     out_of_band: ClassVar[bool] = True
     busy: ClassVar[Json] = {
         "code": "conversation_already_has_active_response",
@@ -252,7 +253,8 @@ class ItemPeer(Peer):
             # It fires for a call that was cut short too.
             arguments = wire["arguments"] = wire["arguments"] if status == "completed" else wire["arguments"][:-1]
             ids = {"response_id": response.id, "item_id": wire["id"], "output_index": index, "call_id": wire["call_id"]}
-            self._event("response.function_call_arguments.done", **ids, name=wire["name"], arguments=arguments)
+            named = {"name": wire["name"]} if self.names_calls else {}
+            self._event("response.function_call_arguments.done", **ids, **named, arguments=arguments)
         self._event("response.output_item.done", response_id=response.id, output_index=index, item=wire)
 
     async def _speak(self, response: _Response, reply: Reply) -> None:

@@ -5,16 +5,16 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from yarl import URL
 
 from antiphon.core.context import ContextItem
 from antiphon.ports.provider import Provider
-from antiphon.providers import gemini, openai, qwen, speko, xai
+from antiphon.providers.registry import descriptors
 from antiphon.providers.speko.lease import ADAPTERS, ENDPOINTS
 from antiphon.providers.wire.connection import new_id
 from antiphon.providers.wire.network import Json, Refused, Target
+from antiphon.providers.wire.vendor import VendorProvider
 from antiphon.testing.vendors.dialects import LegacyPeer, OpenAIPeer, QwenPeer, XaiPeer
 from antiphon.testing.vendors.gemini import GeminiPeer
 from antiphon.testing.vendors.peer import Observed, Peer
@@ -28,13 +28,6 @@ class _Kind:
     record: Json
 
 
-_ADAPTERS: dict[str, tuple[Any, Any]] = {
-    "openai": (openai.OpenAIProvider, openai.OpenAISettings),
-    "xai": (xai.XaiProvider, xai.XaiSettings),
-    "qwen": (qwen.QwenProvider, qwen.QwenSettings),
-    "gemini": (gemini.GeminiProvider, gemini.GeminiSettings),
-    "speko": (speko.SpekoProvider, speko.SpekoSettings),
-}
 _KINDS = {
     "openai": _Kind(OpenAIPeer, {"type": "openai"}),
     "openai-legacy": _Kind(LegacyPeer, {"type": "openai", "realtime_protocol": "legacy"}),
@@ -75,8 +68,10 @@ class StandIn(Observed):
     def provider(self, name: str = "", **fields: object) -> Provider:
         """The real adapter, joined to this stand-in in memory."""
         record = self._record | fields
-        create, settings = _ADAPTERS[record.pop("type")]
-        provider: Provider = create(name or self.kind, settings(**record), InMemory(self))
+        descriptor = descriptors()[str(record.pop("type"))]
+        provider = descriptor.create(name or self.kind, descriptor.settings(**record))
+        assert isinstance(provider, VendorProvider)
+        provider.network = InMemory(self)
         return provider
 
     @asynccontextmanager
