@@ -215,3 +215,12 @@ async def test_a_card_number_in_an_ordinary_argument_is_withheld_from_the_ledger
     assert (await desk.use("note", text=f"card {CARD}", euros=40)).status == "done"
     assert desk.operation.withheld == ("text",)
     assert CARD[:8] not in str(desk.operation)
+
+
+async def test_a_refused_request_takes_no_sensitive_value_into_the_history():
+    @tool(sensitive=["answer"])
+    async def unlock(answer: str, account: int): ...
+
+    frozen = await Desk(unlock).freeze("unlock", answer="Rosebud", account="mine")
+    assert "account" in frozen.refusal
+    assert "Rosebud" not in str(frozen)

@@ -193,3 +193,15 @@ async def test_a_tool_that_has_changed_or_an_operation_that_is_old_is_left_to_a_
         desk.ledger.operations[desk.operation.id] = replace(desk.operation, created_at=-1e9)
     await recover(Agent(tools=tools), desk.ledger)
     assert (ran, backend.requests, desk.operation.state) == ([], 1, "unknown")
+
+
+async def test_a_person_can_resolve_what_a_dead_worker_started_but_not_what_a_living_one_is_running():
+    backend = Backend("hang", timeout=60)
+    desk = Desk(backend.tool)
+    using = asyncio.create_task(desk.use("pay", euros=40))
+    [started] = await eventually(lambda: desk.ledger.find(states=["started"]))
+    with pytest.raises(AntiphonError, match="is 'started'"):
+        await resolve_operation(desk.ledger, started.id, done=False, by="operator")
+    using.cancel()
+    await asyncio.wait([using])
+    assert (await resolve_operation(desk.ledger, started.id, done=True, by="operator")).state == "done"

@@ -67,6 +67,11 @@ class Operation:
     def settled(self) -> bool:
         return self.state not in UNSETTLED
 
+    @property
+    def in_progress(self) -> bool:
+        """Neither settled nor flagged."""
+        return not self.settled and self.state != "unknown"
+
 
 class Ledger(Protocol):
     """Calls take effect in the order made. Each raises `StoreError` promptly when the database cannot be reached."""

@@ -34,15 +34,18 @@ async def decide_operation(ledger: Ledger, operation_id: str, *, approved: bool,
 
 async def resolve_operation(ledger: Ledger, operation_id: str, *, done: bool, by: str, note: str = "") -> Operation:
     """Record what a person found out about an operation of unknown outcome. Nothing is run."""
-    operation: Operation | None = await get_operation(ledger, operation_id)
-    if operation and operation.state == "started":
-        operation = next(iter(await ledger.claim(operation_id)), None)  # granted only if its owner has gone
     output = f"{outcomes.DONE if done else outcomes.RESOLVED_FAILED} {redact(note)}".strip()
-    resolved = operation and await ledger.advance(operation, "done" if done else "failed", output=output, by=by)
-    if resolved is None:
-        state = (await get_operation(ledger, operation_id)).state
-        raise AntiphonError(f"Operation {operation_id} is '{state}', and only an unknown outcome can be resolved.")
-    return resolved
+    while True:  # again if recovery takes the operation, for another look, between the read and the write
+        operation = await get_operation(ledger, operation_id)
+        # A started one can be claimed only if its owner has gone.
+        orphans = await ledger.claim(operation_id) if operation.state == "started" else ()
+        if operation.state != "unknown" and not orphans:
+            raise AntiphonError(
+                f"Operation {operation_id} is '{operation.state}', and only an unknown outcome can be resolved."
+            )
+        current = orphans[0] if orphans else operation
+        if resolved := await ledger.advance(current, "done" if done else "failed", output=output, by=by):
+            return resolved
 
 
 async def await_approver(ledger: Ledger, operation: Operation, approver: Approver | None) -> str | None:

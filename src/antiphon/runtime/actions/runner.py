@@ -16,7 +16,7 @@ from antiphon.agent.profiles import Profile
 from antiphon.agent.signatures import Handler
 from antiphon.agent.tools import Tool
 from antiphon.errors import StoreError, ToolError
-from antiphon.ports.ledger import LEASE_S, UNSETTLED, Ledger, Operation
+from antiphon.ports.ledger import UNSETTLED, Ledger, Operation
 from antiphon.ports.provider import ToolCall
 from antiphon.runtime.actions import invocation, outcomes
 from antiphon.runtime.actions.invocation import Invocation, Job
@@ -24,9 +24,11 @@ from antiphon.runtime.actions.outcomes import Outcome, outcome_of
 from antiphon.runtime.actions.people import await_approver
 from antiphon.runtime.actions.recovery import recover
 from antiphon.runtime.actions.secrecy import MAX_OUTPUT_CHARS, Scrubber, secret_handle
-from antiphon.runtime.actions.settlement import POLL_S, Settlement, await_outcome
+from antiphon.runtime.actions.settlement import POLL_S, Settlement
 
 logger = logging.getLogger(__name__)
+
+CONCLUDE_S = 60.0  # the worker that a call has left may be alive, and still running its write
 
 
 class LiveSession(Protocol):
@@ -74,6 +76,9 @@ class ToolRunner:
         except Exception as error:  # a user's validator or template
             scrubber.log_failure(f"Preparing {call.name}", error)
             frozen.refusal = "Error: these arguments cannot be used."
+        if frozen.refusal and call.name in tools and tools[call.name].sensitive:
+            # Malformed arguments cannot be masked one by one, and the request goes into the history.
+            frozen.call = replace(call, arguments="{}")
         return frozen
 
     async def screen(self, frozen: Invocation) -> str | None:
@@ -170,15 +175,14 @@ class ToolRunner:
         """The outcome of a past write. If its owner has died, this waits out the lease and settles it."""
         current: Operation | None = operation
         try:
-            for _ in range(round(2 * LEASE_S / POLL_S)):
-                if current is None or current.settled or current.state == "unknown":
-                    return outcome_of(current)
-                if not await recover(self._session.agent, self._ledger, operation.id):
-                    await asyncio.sleep(POLL_S)
-                current = await self._ledger.get(operation.id)
-        except StoreError as error:
-            logger.warning("Operation %s could not be settled now. %s", operation.id, error)
-        return await await_outcome(self._ledger, operation.id)
+            async with asyncio.timeout(CONCLUDE_S):
+                while current and current.in_progress:
+                    if not await recover(self._session.agent, self._ledger, operation.id):
+                        await asyncio.sleep(POLL_S)
+                    current = await self._ledger.get(operation.id)
+        except (StoreError, TimeoutError):
+            logger.warning("Operation %s could not be settled now, and is left to recovery.", operation.id)
+        return outcome_of(current)
 
     async def _hooks(self, frozen: Invocation, job: Job, point: HookPoint, **data: Any) -> str | None:
         return await run_hooks(

@@ -49,7 +49,7 @@ class Settlement:
         try:
             return await work
         except _Fenced:
-            return await await_outcome(self._ledger, self._operation.id)
+            return await _await_outcome(self._ledger, self._operation.id)
         finally:
             self._ledger.release(self._operation.id)
             for task in self._tasks:
@@ -182,12 +182,12 @@ class Settlement:
         return task
 
 
-async def await_outcome(ledger: Ledger, operation_id: str) -> Outcome:
+async def _await_outcome(ledger: Ledger, operation_id: str) -> Outcome:
     """Give the operation's owner a moment to settle or flag it, and report what the ledger says then."""
     try:
         for _ in range(round(LEASE_S / POLL_S)):
             operation = await ledger.get(operation_id)
-            if operation is None or operation.settled or operation.state == "unknown":
+            if operation is None or not operation.in_progress:
                 return outcome_of(operation)
             await asyncio.sleep(POLL_S)
     except StoreError as error:

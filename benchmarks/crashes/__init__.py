@@ -1,0 +1,1 @@
+"""Payments under `kill -9`."""
