@@ -34,8 +34,7 @@ speculation = false
 
 
 @pytest.fixture(autouse=True)
-def surroundings(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def variables(monkeypatch):
     monkeypatch.setenv("DASHSCOPE_API_KEY", "sk-secret\r\n")
     monkeypatch.setenv("LLM_HOST", "127.0.0.1:11434")
 

@@ -6,8 +6,9 @@ import shutil
 import subprocess
 import tempfile
 import time
+from unittest import mock
 
-import pytest
+INSTALLED = bool(shutil.which("pulseaudio") and shutil.which("pactl"))
 
 
 class Pulse:
@@ -41,12 +42,12 @@ class Pulse:
 
 
 @contextlib.contextmanager
-def pulse_server(monkeypatch):
-    if not (shutil.which("pulseaudio") and shutil.which("pactl")):
-        pytest.skip("needs pulseaudio and pulseaudio-utils")
-    with tempfile.TemporaryDirectory() as folder:  # short, as the path of a socket must be
-        monkeypatch.setenv("PULSE_SERVER", f"unix:{folder}/socket")
-        monkeypatch.setenv("PULSE_COOKIE", f"{folder}/cookie")
+def pulse_server():
+    """Inside it, this process and its children use that server."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, PULSE_SERVER=f"unix:{folder}/socket", PULSE_COOKIE=f"{folder}/cookie"),
+    ):
         protocol = f"module-native-protocol-unix socket={folder}/socket auth-anonymous=1"
         server = subprocess.Popen(
             ["pulseaudio", "-n", "--exit-idle-time=-1", "--use-pid-file=no", "--disable-shm", "-L", protocol],

@@ -3,6 +3,6 @@
 from antiphon.agent.agent import Agent
 
 # Short and plain, as the smallest local models follow little else.
-INSTRUCTIONS = "You are a helpful voice assistant. Answer in one or two short spoken sentences, without lists."
+INSTRUCTIONS = "You are a helpful voice assistant. Answer directly and briefly, without lists."
 
 ASSISTANT = Agent()

@@ -16,6 +16,7 @@ from antiphon.app.assistant import INSTRUCTIONS
 from antiphon.app.concurrency import cancel, together
 from antiphon.app.config import Config
 from antiphon.app.config.records import provider_names, provider_record
+from antiphon.core.context import ContextItem
 from antiphon.errors import AntiphonError, ConfigError
 from antiphon.models.end_of_turn import HybridTurnDetector, SilenceTimer
 from antiphon.models.speech_detection import SileroDetector
@@ -64,7 +65,7 @@ class Host:
         self._given_detectors = speech_detector, turn_detector
         self._given_store = store
         self._providers = {provider.name: provider for provider in providers}
-        self._warming: dict[str, asyncio.Task[None]] = {}
+        self._warming: dict[int, asyncio.Task[None]] = {}
         self.providers_for(self.agent)  # a wrong record fails now, before anything slow
         record = self.config.voice_model.speaker
         self.speaker = speaker or (create_speaker(record) if record else None)
@@ -95,12 +96,13 @@ class Host:
         *,
         session_id: str | None = None,
         agent: Agent | None = None,
+        earlier: Sequence[ContextItem] = (),
     ) -> Session:
         """Make a session that is not yet started. `agent` stands in for the host's in this call alone."""
         call = call or Call(channel=transport.info.channel)
         agent = await self._choose(agent or self.agent, call)
         await self._warm(agent)
-        session = Session(agent, self.services_for(agent), transport, call, session_id=session_id)
+        session = Session(agent, self.services_for(agent), transport, call, session_id=session_id, earlier=earlier)
 
         def track(event: Event) -> None:
             if event.type == "session.started":
@@ -158,14 +160,14 @@ class Host:
         """Warm each provider once. Only the chosen one must succeed, and even it need not if it has a fallback."""
         providers = self.providers_for(agent)
         for provider in providers:
-            if provider.name not in self._warming:
-                self._warming[provider.name] = asyncio.create_task(self._warm_provider(provider, agent))
-        tasks = [self._warming[provider.name] for provider in providers]
+            if id(provider) not in self._warming:
+                self._warming[id(provider)] = asyncio.create_task(self._warm_provider(provider, agent))
+        tasks = [self._warming[id(provider)] for provider in providers]
         if unfinished := [task for task in tasks if not task.done()]:
             await asyncio.wait(unfinished)
         if (error := tasks[0].exception()) and all(task.exception() for task in tasks):
             for provider in providers:
-                self._warming.pop(provider.name, None)  # the next call tries again
+                self._warming.pop(id(provider), None)  # the next call tries again
             raise error
 
     async def _warm_provider(self, provider: Provider, agent: Agent) -> None:

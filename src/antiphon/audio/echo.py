@@ -1,7 +1,24 @@
 """Takes the loudspeaker's echo and steady noise out of the microphone, with WebRTC's audio processing."""
 
+from collections import deque
+
 import numpy as np
+from numpy.typing import NDArray
 from pywebrtc_audio import AudioProcessor
+
+_BLOCK_MS = 10  # WebRTC works in these, and would pad a shorter one
+_LONGEST_ECHO_MS = 500
+_PLAYING = 100  # a peak under this is silence
+# What the canceller leaves of an echo is under this share of it, and a speech detector still takes that for a voice.
+_RESIDUE = 0.04
+# For this much of the loudspeaker's first speech the canceller is learning the room, and lets whole syllables through.
+_LEARNING_MS = 3_000
+_COMPARED_MS = 80
+_ALIKE_WHILE_LEARNING = 0.7  # lower holds up people who talk over it; higher lets a lively room's echo through
+_ALIKE = 0.8  # later it leaks only when the delay jumps, as it does when a busy machine drops a block
+_PERSON_MS = 300  # once a person is heard, nothing is taken out for this long, so that soft sounds survive
+
+Block = NDArray[np.int16]
 
 
 class EchoControl:
@@ -9,15 +26,56 @@ class EchoControl:
 
     def __init__(self, rate: int, *, cancel_echo: bool = True, suppress_noise: bool = True) -> None:
         self._processor = AudioProcessor(rate, echo_cancellation=cancel_echo, noise_suppression=suppress_noise)
-        self._block_bytes = rate // 100 * 2  # it works in blocks of 10 ms, and would pad a shorter one
+        self._guard = _LeakGuard() if cancel_echo else None
+        self._block = rate * _BLOCK_MS // 1000
         self._near = self._far = b""
 
     def clean(self, microphone: bytes, loudspeaker: bytes) -> bytes:
         """Both are of the same stretch of time: what was picked up, and what was handed over to be played."""
         near, far = self._near + microphone, self._far + loudspeaker
-        size = min(len(near), len(far)) // self._block_bytes * self._block_bytes
+        size = min(len(near), len(far)) // (2 * self._block) * (2 * self._block)
         self._near, self._far = near[size:], far[size:]
-        if not size:
-            return b""
-        cleaned = self._processor.process(np.frombuffer(near[:size], np.int16), np.frombuffer(far[:size], np.int16))
-        return cleaned.tobytes()
+        blocks = (np.frombuffer(pcm[:size], np.int16).reshape(-1, self._block) for pcm in (near, far))
+        return b"".join(map(self._clean_block, *blocks))
+
+    def _clean_block(self, near: Block, far: Block) -> bytes:
+        cleaned = self._processor.process(near, far)
+        return bytes(cleaned.nbytes) if self._guard and self._guard.is_echo(near, far, cleaned) else cleaned.tobytes()
+
+
+class _LeakGuard:
+    """Catches the echo that gets past the canceller. It acts only while the loudspeaker's sound can be in the air."""
+
+    def __init__(self) -> None:
+        self._near: deque[Block] = deque(maxlen=_COMPARED_MS // _BLOCK_MS)
+        self._far: deque[Block] = deque(maxlen=(_LONGEST_ECHO_MS + _COMPARED_MS) // _BLOCK_MS)
+        self._near_peaks: deque[int] = deque(maxlen=_LONGEST_ECHO_MS // _BLOCK_MS)
+        self._played_ms = self._person_ms = 0
+        self._silent_ms = _LONGEST_ECHO_MS
+
+    def is_echo(self, near: Block, far: Block, cleaned: Block) -> bool:
+        self._near.append(near)
+        self._far.append(far)
+        self._near_peaks.append(int(near.max()))
+        self._person_ms -= _BLOCK_MS
+        if far.max() > _PLAYING:
+            self._played_ms, self._silent_ms = self._played_ms + _BLOCK_MS, 0
+        else:
+            self._silent_ms += _BLOCK_MS
+        if self._silent_ms >= _LONGEST_ECHO_MS:
+            return False
+        faint = cleaned.max() <= max(_RESIDUE * max(self._near_peaks), _PLAYING)
+        alike = _ALIKE_WHILE_LEARNING if self._played_ms < _LEARNING_MS else _ALIKE
+        if faint or self._likeness() > alike:
+            return self._person_ms <= 0
+        self._person_ms = _PERSON_MS
+        return False
+
+    def _likeness(self) -> float:
+        """The best correlation, at any delay, of the microphone's last moments with what was played."""
+        near, far = (np.concatenate(blocks).astype(np.float64) for blocks in (self._near, self._far))
+        size = 1 << len(far).bit_length()
+        products = np.fft.irfft(np.fft.rfft(far, size) * np.fft.rfft(near, size).conj())[: len(far) - len(near) + 1]
+        running = np.concatenate(([0], np.cumsum(far**2)))
+        energies = running[len(near) :] - running[: -len(near)]
+        return float(np.max(np.abs(products) / np.sqrt((energies + 1) * (near @ near + 1))))

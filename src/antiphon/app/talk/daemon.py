@@ -154,7 +154,7 @@ class Daemon:
             async with asyncio.timeout(_CONNECT_LIMIT_S):
                 agent = await self.agent_for(waking.cause)
                 call = Call(OWNER, verified=True, channel="device")
-                session = await self.host.session(waking.transport, call, agent=agent)
+                session = await self.host.session(waking.transport, call, agent=agent, earlier=await self._earlier())
                 session.subscribe(self._relay)
                 await session.start()
         except TimeoutError:

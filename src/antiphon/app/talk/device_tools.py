@@ -27,9 +27,9 @@ def device_tools(card: SoundCard) -> list[Tool]:
         return f"The volume is {percent} percent."
 
     @tool(confirm=False)
-    async def change_volume(direction: Literal["louder", "quieter"]) -> str:
+    async def change_volume(direction: Literal["up", "down", "louder", "quieter"]) -> str:
         """Speak louder or quieter: turn the volume up or down a step."""
-        step = _VOLUME_STEP if direction == "louder" else -_VOLUME_STEP
+        step = _VOLUME_STEP if direction in ("up", "louder") else -_VOLUME_STEP
         card.volume = min(100, max(min(card.volume, _VOLUME_STEP), card.volume + step))  # never down to silence
         return f"The volume is {card.volume} percent."
 

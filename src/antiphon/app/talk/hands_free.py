@@ -23,10 +23,11 @@ from antiphon.app.talk.views import View
 from antiphon.errors import AntiphonError
 from antiphon.models.settings import WhisperSettings
 from antiphon.ports.models import Recogniser
+from antiphon.transports.device.hardware import SoundSystem
 from antiphon.transports.device.sound_card import CardSettings, SoundCard
 
 
-def sound_card(config: Config) -> SoundCard:
+def sound_card(config: Config, system: SoundSystem | None = None) -> SoundCard:
     audio = config.audio
     card = SoundCard(
         CardSettings(
@@ -35,7 +36,8 @@ def sound_card(config: Config) -> SoundCard:
             audio.sample_rate,
             cancel_echo=config.flags.echo_cancellation,
             suppress_noise=audio.noise_suppression,
-        )
+        ),
+        system,
     )
     card.volume = audio.volume
     return card

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import math
 import re
 from collections.abc import Callable
 from difflib import SequenceMatcher
 
+from antiphon.audio.resampling import to_samples
 from antiphon.errors import ProviderError
 from antiphon.ports.models import Recogniser, SpeechDetector, SpeechEdge, Utterance
 
@@ -16,6 +18,9 @@ _PAUSE_MS = 300  # a shorter silence does not end a stretch of speech
 _OPENING_MS = 2_500  # of a stretch; the phrase must lie within it
 _KEPT_MS = 15_000
 _MAX_WAITING = 3  # stretches; when the recogniser falls behind, the oldest is dropped
+_OVER_BACKGROUND = 1.5
+_BACKGROUND_RISE_PER_S = 2.0
+_ALERT_MS = 1_000
 _LIKENESS = 0.85
 _LEAD_INS = {"hey", "hi", "ok", "okay", "oh", "um", "uh", "so"}
 
@@ -54,14 +59,18 @@ class WakeListener:
         self._start: int | None = None  # of the stretch that is going on
         self._silent_from: int | None = None
         self._checked = False
+        self._background = math.inf
+        self._judged, self._alert_until = 0, _ALERT_MS * self._bytes_per_ms
         self._waiting: list[tuple[int, int]] = []
         self._checking: asyncio.Task[None] | None = None
 
     def hear(self, pcm: bytes) -> None:
+        if not pcm:
+            return
         self._recent += pcm
         self._heard += len(pcm)
         del self._recent[: -_KEPT_MS * self._bytes_per_ms]
-        self._stream.push(pcm)
+        self._detect(pcm)
         if self._start is None:
             return
         over = self._silent_from is not None and self._heard - self._silent_from >= _PAUSE_MS * self._bytes_per_ms
@@ -82,8 +91,20 @@ class WakeListener:
         if self._checking:
             self._checking.cancel()
 
+    def _detect(self, pcm: bytes) -> None:
+        """The detector rests while the room stays at its background level, and catches up when it is woken."""
+        level = max(1.0, float(to_samples(pcm).std()))
+        self._background = min(level, self._background * _BACKGROUND_RISE_PER_S ** (len(pcm) / 2 / self._rate))
+        if level > _OVER_BACKGROUND * self._background or self._start is not None:
+            self._alert_until = self._heard + _ALERT_MS * self._bytes_per_ms
+        if self._heard <= self._alert_until:
+            self._stream.push(
+                self._since(max(self._judged, self._heard - len(pcm) - _PRE_ROLL_MS * self._bytes_per_ms))
+            )
+            self._judged = self._heard
+
     def _on_edge(self, edge: SpeechEdge) -> None:
-        at = self._heard - edge.ago_ms * self._bytes_per_ms
+        at = self._judged - edge.ago_ms * self._bytes_per_ms
         self._silent_from = None if edge.speaking else at
         if edge.speaking and self._start is None:
             self._start, self._checked = max(0, at - _PRE_ROLL_MS * self._bytes_per_ms), False

@@ -32,10 +32,12 @@ class Choice:
             "Close whatever is using it, or choose another from `antiphon devices`."
         )
 
+    def is_first(self, device: Device) -> bool:
+        """Whether nothing would be preferred to it. This one does not block."""
+        return device in matching(self._wanted[:1] or [DEFAULT.name], [device])
+
     def best(self, in_use: Device | None) -> Device | None:
         """The best device that works now. The one in use is known to, for as long as it is listed."""
-        if in_use == DEFAULT and not self._wanted:
-            return in_use  # the sound system follows its own default
         devices = self._system.devices(self.kind)
         others = [device for device in devices if not is_monitor(device)]
         ranked = list(dict.fromkeys([*matching(self._wanted, devices), DEFAULT, *others])) if devices else []

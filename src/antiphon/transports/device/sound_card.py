@@ -18,7 +18,8 @@ from antiphon.transports.playout import Playout
 
 _STALL_S = 0.8  # without a block for this long, a device has gone
 _CHECK_S = 0.2
-_SURVEY_S = 1.5  # between looks for a device that has been unplugged or has come back
+_STANDBY_BYTES = 2 * RATE // 10  # waking the loop costs more than the work, so standby takes 100 ms at a time
+_SURVEY_S = 1.5  # between looks for a better device, while the first choice is away
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,7 @@ class SoundCard:
         )
         self._stream: Stream | None = None
         self._last_block_at = 0.0
+        self._gathered = b""
         self._last_blocks = (b"", b"")
         self._in_buffer: deque[dict[str, int]] = deque()  # the positions that each block in the device will reach
         self._closing = asyncio.Event()
@@ -91,7 +93,10 @@ class SoundCard:
         playing, reached = self.playout.take(len(heard) // 2)
         if playing and self.volume != 100:
             playing = to_pcm(to_samples(playing) * (self.volume / 100) ** 2)  # squared, as the ear hears it
-        self._loop.call_soon_threadsafe(self._deliver, heard, playing, reached)
+        self._gathered += heard
+        if self.cleaning or playing or len(self._gathered) >= _STANDBY_BYTES:
+            gathered, self._gathered = self._gathered, b""
+            self._loop.call_soon_threadsafe(self._deliver, gathered, playing, reached)
         return playing.ljust(len(heard), b"\0")
 
     def _deliver(self, heard: bytes, playing: bytes, reached: dict[str, int]) -> None:
@@ -126,45 +131,37 @@ class SoundCard:
             await asyncio.to_thread(stream.close)
 
     async def _mind(self) -> None:
-        survey_at = time.monotonic() + _SURVEY_S
+        survey_at = 0.0
         while not self._closing.is_set():
             await asyncio.sleep(_CHECK_S)
             if self.devices and time.monotonic() - self._last_block_at > _STALL_S:
-                self._lose(f"Sound has stopped flowing through {_names(self.devices)}.")
+                microphone, speaker = self.devices
+                self._lose(f"The microphone ({microphone.name}) or the speaker ({speaker.name}) has stopped.")
                 await self._close()
-            elif time.monotonic() < survey_at:
-                continue
-            await self._survey()
-            survey_at = time.monotonic() + _SURVEY_S
+                survey_at = 0.0
+            if time.monotonic() >= survey_at and not self._has_first_choice():
+                await self._survey()
+                survey_at = time.monotonic() + _SURVEY_S
+
+    def _has_first_choice(self) -> bool:
+        return self.devices is not None and all(map(Choice.is_first, self._choices, self.devices))
 
     async def _survey(self) -> None:
         in_use = self.devices or (None, None)
         microphone, speaker = await asyncio.gather(
             *(asyncio.to_thread(choice.best, device) for choice, device in zip(self._choices, in_use, strict=True))
         )
-        if (microphone, speaker) == self.devices:
+        if not (microphone and speaker) or (microphone, speaker) == self.devices:
             return
-        if self.devices:
-            listed = await asyncio.to_thread(lambda: [self._system.devices(each.kind) for each in self._choices])
-            gone = [each for each, there in zip(self.devices, listed, strict=True) if each.handle and each not in there]
-            if gone or not (microphone and speaker):
-                self._lose(f"{_names(gone or self.devices)} has gone.")
-            await self._close()
-        if microphone and speaker:
-            try:
-                await self._open((microphone, speaker))
-            except AntiphonError as error:
-                self._lose(str(error))
-            else:
-                self.on_change(
-                    "device.changed", f"Listening through {microphone.name}, speaking through {speaker.name}."
-                )
+        await self._close()
+        try:
+            await self._open((microphone, speaker))
+        except AntiphonError as error:
+            self._lose(str(error))
+        else:
+            self.on_change("device.changed", f"Listening through {microphone.name}, speaking through {speaker.name}.")
 
     def _lose(self, message: str) -> None:
         self._in_buffer.clear()  # it was never heard
         self.playout.clear()
         self.on_change("device.lost", message)
-
-
-def _names(devices: Sequence[Device]) -> str:
-    return " or ".join(dict.fromkeys(device.name for device in devices))
