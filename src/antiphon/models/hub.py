@@ -106,12 +106,12 @@ def _reaching(repository: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the client raises its own, its HTTP library's and the system's errors
-        status = getattr(getattr(error, "response", None), "status_code", None)
+        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+        status = getattr(response, "status_code", None)
         if status in (401, 403, 404):
             raise model_error(
                 f"The hub has no such model in {repository} (HTTP {status}). "
                 "Check the name, or set HF_TOKEN if it is private."
             ) from error
-        raise model_error(
-            f"Could not download {repository}: {first_line(error).rstrip('.')}. Check the connection and try again."
-        ) from error
+        cause = first_line(error.__cause__ or error).rstrip(".")
+        raise model_error(f"Could not download {repository}: {cause}. Check the connection and try again.") from error

@@ -12,8 +12,9 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from antiphon.errors import AntiphonError, ProviderError
@@ -29,10 +30,34 @@ MAX_THREADS = 8  # models this small gain nothing from more
 # that is waited for cannot run, and a 10 ms token takes half a second. This must be set before the libraries load.
 os.environ.setdefault("GOMP_SPINCOUNT", "5000")
 
+_native_work: "set[threading.Lock]" = set()
+_exiting = threading.Event()
+
 
 def thread_count(chosen: int | None) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return chosen or min(cores, MAX_THREADS)
+
+
+@contextmanager
+def delaying_exit() -> Iterator[None]:
+    """For work in a native library on a daemon thread. Python aborts if it shuts down round that."""
+    inside = threading.Lock()
+    with inside:
+        _native_work.add(inside)
+        try:
+            if _exiting.is_set():
+                raise model_error("The program is ending.")
+            yield
+        finally:
+            _native_work.discard(inside)
+
+
+@atexit.register
+def _await_native_work() -> None:
+    _exiting.set()
+    for inside in list(_native_work):
+        inside.acquire(timeout=10)
 
 
 def _fulfil(future: Future[T], work: Callable[[], T], failure: Callable[[str], ProviderError]) -> None:
@@ -50,10 +75,7 @@ class Lane:
     def __init__(self) -> None:
         self._steps: queue.PriorityQueue[tuple[float, int, Future[Any], Callable[[], Any]]] = queue.PriorityQueue()
         self._arrivals = itertools.count()
-        self._busy = threading.Lock()
         threading.Thread(target=self._serve, name="antiphon-models", daemon=True).start()
-        # Python aborts if it shuts down round a thread that is inside a native library.
-        atexit.register(self._busy.acquire, timeout=10)
 
     async def run(self, step: Callable[[], T], due: float | None = None) -> T:
         """`due` is on the monotonic clock, and is now unless given."""
@@ -68,16 +90,15 @@ class Lane:
             self._take(*self._steps.get()[2:])
 
     def _take(self, future: Future[Any], step: Callable[[], Any]) -> None:
-        with self._busy:
-            if future.set_running_or_notify_cancel():
-                _fulfil(future, step, lambda cause: model_error(f"A local model failed: {cause}."))
+        if future.set_running_or_notify_cancel():
+            _fulfil(future, delaying_exit()(step), lambda cause: model_error(f"A local model failed: {cause}."))
 
 
 LANE = Lane()
 
 
 class Loaded(Generic[T]):
-    """A model that loads once, on a thread that never holds up Ctrl-C. A failed load is tried again on the next use."""
+    """A model that loads once, on a daemon thread so that Ctrl-C can end a download. A failed load is tried again on the next use."""
 
     def __init__(self, name: str, load: Callable[[], T]) -> None:
         self._name = name

@@ -10,7 +10,7 @@ from functools import partial
 from antiphon.core.context import Message
 from antiphon.errors import ProviderError
 from antiphon.models import hub
-from antiphon.models.lane import LANE, PATIENCE_S, Loaded
+from antiphon.models.lane import LANE, PATIENCE_S, Loaded, delaying_exit
 from antiphon.models.llama_engine import Engine
 from antiphon.models.llama_files import gguf_file
 from antiphon.models.llama_prompt import SMALL_TALK, chat
@@ -97,7 +97,9 @@ class LlamaModel:
 
     def _load(self) -> Engine:
         hub.require("xllamacpp", "gguf")
-        return Engine(LlamaServer(gguf_file(self._name), self._settings))
+        file = gguf_file(self._name)
+        with delaying_exit():
+            return Engine(LlamaServer(file, self._settings))
 
     def _fit(self, server: LlamaServer, prompt: Prompt, *, unfinished: bool = False) -> list[int]:
         """The prompt's tokens, less as much of the oldest history as leaves room for an answer."""

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from antiphon.models import hub
@@ -17,9 +18,12 @@ def gguf_file(name: str) -> Path:
     path = hub.local_path(name)
     if path and path.is_file():
         return path
-    if path and not any(path.glob("*.gguf")):
-        path = hub.cached(hub.entry_name("llama", path), lambda _, target, source=path: _convert(source, target))  # type: ignore[misc]
-    folder = path or hub.cached(hub.entry_name("llama", name), lambda *folders: _fetch(name, *folders))
+    if path is None:
+        folder = hub.cached(hub.entry_name("llama", name), partial(_fetch, name))
+    elif any(path.glob("*.gguf")):
+        folder = path
+    else:
+        folder = hub.cached(hub.entry_name("llama", path), lambda _, target: _convert(path, target))
     return folder / _choose([file.name for file in folder.glob("*.gguf")])[0]
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from antiphon.errors import ProviderError
 from antiphon.models import hub
-from antiphon.models.lane import LANE, PATIENCE_S, Loaded
+from antiphon.models.lane import LANE, PATIENCE_S, Loaded, delaying_exit
 from antiphon.models.piper_files import voice_folder
 from antiphon.models.settings import PiperSettings
 from antiphon.ports.models import Speech
@@ -81,6 +81,8 @@ class PiperSpeaker:
             hub.require("piper", "onnx")
             from antiphon.models.piper_voice import Voice
 
-            return Voice(voice_folder(name), self._settings)
+            folder = voice_folder(name)
+            with delaying_exit():
+                return Voice(folder, self._settings)
 
         return Loaded(f"the voice {name}", load)

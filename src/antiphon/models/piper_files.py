@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from antiphon.models import hub
+from antiphon.models.lane import delaying_exit
 
 _REPOSITORY = "rhasspy/piper-voices"
 _NAME = re.compile(r"(?P<locale>(?P<language>[a-z]{2,3})_[A-Z]{2})-(?P<speaker>.+)-(?P<size>x_low|low|medium|high)")
@@ -33,6 +34,7 @@ def place_on_hub(name: str) -> tuple[str, str]:
     raise hub.model_error(f"{name!r} is no Piper voice. Give a name such as en_GB-cori-high, or an .onnx file.")
 
 
+@delaying_exit()
 def _split(source: Path, target: Path) -> None:
     import onnx
     import onnxruntime

@@ -9,7 +9,7 @@ import numpy as np
 
 from antiphon.audio.resampling import Samples, resample
 from antiphon.models import hub
-from antiphon.models.lane import LANE, PATIENCE_S, Loaded
+from antiphon.models.lane import LANE, PATIENCE_S, Loaded, delaying_exit
 from antiphon.models.mel import HOP, RATE, unit_samples
 from antiphon.models.settings import WhisperSettings
 from antiphon.models.whisper_files import whisper_folder
@@ -54,8 +54,10 @@ class WhisperRecogniser:
         hub.require("ctranslate2", "tokenizers")
         from antiphon.models.whisper_model import WhisperModel
 
-        model = WhisperModel(whisper_folder(self._name), self._settings)
-        model.languages(model.encode(np.zeros(HOP, np.float32)))  # the first run pays for buffers and kernels
+        folder = whisper_folder(self._name)
+        with delaying_exit():
+            model = WhisperModel(folder, self._settings)
+            model.languages(model.encode(np.zeros(HOP, np.float32)))  # the first run pays for buffers and kernels
         return model
 
 
