@@ -16,6 +16,7 @@ _PASSED_DOWN = {
     "turn_detection_silence_ms",
     "enable_speech_emotion",
 }
+_ALIASES = {"google": "gemini", "openai-live": "openai"}
 _NO_VENDOR = {"local", "cascade", "whisper", "llama", "piper"}
 
 
@@ -67,7 +68,7 @@ def _vendors(value: Any) -> set[str]:
     if not isinstance(value, Mapping):
         return set()
     named = {str(value[key]) for key in ("type", "upstream_provider") if key in value}
-    return {"gemini" if vendor == "google" else vendor for vendor in named} | _vendors(list(value.values()))
+    return {_ALIASES.get(vendor, vendor) for vendor in named} | _vendors(list(value.values()))
 
 
 def _speaks(config: Config, name: str, language: str | None) -> bool:

@@ -1,7 +1,6 @@
 """A microphone and a speaker that stay open from call to call, and are replaced when they fail."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from antiphon.transports.device.choice import Choice
 from antiphon.transports.device.hardware import PERIODS, RATE, Device, SoundSystem, Stream
 from antiphon.transports.playout import Playout
 
-_STALL_S = 0.8  # without a block for this long, a device has gone
+_STALL_S = 0.7  # without a block for this long, a device has gone
 _CHECK_S = 0.2
 _STANDBY_BYTES = 2 * RATE // 10  # waking the loop costs more than the work, so standby takes 100 ms at a time
 _SURVEY_S = 1.5  # between looks for a better device, while the first choice is away
@@ -54,7 +53,8 @@ class SoundCard:
             Choice(self._system, "speaker", settings.speaker),
         )
         self._stream: Stream | None = None
-        self._last_block_at = 0.0
+        self._flowing = False
+        self._flowed_at = 0.0
         self._gathered = b""
         self._last_blocks = (b"", b"")
         self._in_buffer: deque[dict[str, int]] = deque()  # the positions that each block in the device will reach
@@ -89,7 +89,7 @@ class SoundCard:
 
     def _exchange(self, heard: bytes) -> bytes:
         """On the device's thread, which must never be kept waiting."""
-        self._last_block_at = time.monotonic()
+        self._flowing = True
         playing, reached = self.playout.take(len(heard) // 2)
         if playing and self.volume != 100:
             playing = to_pcm(to_samples(playing) * (self.volume / 100) ** 2)  # squared, as the ear hears it
@@ -123,7 +123,7 @@ class SoundCard:
             settings.input_rate, cancel_echo=settings.cancel_echo, suppress_noise=settings.suppress_noise
         )
         self._stream = await asyncio.to_thread(self._system.open, *devices, self._exchange)
-        self.devices, self._last_block_at = devices, time.monotonic()
+        self.devices, self._flowed_at = devices, self._loop.time()
 
     async def _close(self) -> None:
         stream, self._stream, self.devices = self._stream, None, None
@@ -134,14 +134,16 @@ class SoundCard:
         survey_at = 0.0
         while not self._closing.is_set():
             await asyncio.sleep(_CHECK_S)
-            if self.devices and time.monotonic() - self._last_block_at > _STALL_S:
+            if self._flowing:
+                self._flowing, self._flowed_at = False, self._loop.time()
+            elif self.devices and self._loop.time() - self._flowed_at > _STALL_S:
                 microphone, speaker = self.devices
                 self._lose(f"The microphone ({microphone.name}) or the speaker ({speaker.name}) has stopped.")
                 await self._close()
                 survey_at = 0.0
-            if time.monotonic() >= survey_at and not self._has_first_choice():
+            if self._loop.time() >= survey_at and not self._has_first_choice():
                 await self._survey()
-                survey_at = time.monotonic() + _SURVEY_S
+                survey_at = self._loop.time() + _SURVEY_S
 
     def _has_first_choice(self) -> bool:
         return self.devices is not None and all(map(Choice.is_first, self._choices, self.devices))
