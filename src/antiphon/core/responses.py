@@ -1,4 +1,4 @@
-"""The agent's side of the floor. A response's id is its epoch: only the current one may be heard."""
+"""The agent's responses. A response's id is its epoch: only the current one may be heard."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,9 +14,6 @@ from antiphon.core.commands import (
     SettleRequest,
 )
 from antiphon.core.step import Step
-
-# An announcement waits for this much quiet, so that it does not land where the user was about to speak.
-LULL_MS = 700
 
 _ORDER: dict[Purpose, int] = {"apology": 0, "notice": 1, "phrase": 2, "say": 3, "reply": 3, "announcement": 4}
 
@@ -41,6 +38,9 @@ class Response:
 class Wish:
     purpose: Purpose
     subject: str | None
+
+
+REPLY = Wish("reply", None)  # to the conversation as it stands
 
 
 class Responses:

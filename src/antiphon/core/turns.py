@@ -1,4 +1,4 @@
-"""The user's side of the floor: one open turn, and when it is over.
+"""One turn of the user's, and what is known of it.
 
 A turn opens at the first sign of speech, from any source, and lasts across pauses. Once every source is silent it is
 judged by its words where they are known, and by the clock where they need not be.

@@ -2,10 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
-from antiphon.agent.hooks import HookPoint
 from antiphon.audio.clips import apology
 from antiphon.core import commands, inputs
 from antiphon.core.alignment import Alignment
@@ -13,18 +12,19 @@ from antiphon.core.commands import Purpose, ResponseCommand
 from antiphon.core.context import Entry, Message
 from antiphon.ports import provider
 from antiphon.ports.provider import Heard, ResponseRequest
+from antiphon.runtime.guards import Guards
 from antiphon.runtime.line import Line
 from antiphon.runtime.listening import Backdrop, Listening
 from antiphon.runtime.playout import Playout
 from antiphon.runtime.requests import Request
 from antiphon.runtime.tool_calls import ToolCalls
+from antiphon.runtime.utterance import Utterance
 from antiphon.words.phrases import phrase
 from antiphon.words.read_back import says_the_same
 from antiphon.words.speakable import visual_parts
 
 MAX_TEXT = 100_000
 NEARLY_OVER_MS = 700  # a "yes" this close to the end of a question answers it
-CORRECTION = "Your last answer was wrong: {reason} Say plainly that you were wrong, and correct it."
 
 ResponseEvent = (
     provider.ResponseStarted
@@ -36,34 +36,6 @@ ResponseEvent = (
 )
 
 
-@dataclass(slots=True)
-class Utterance:
-    """One response, from its request to its end."""
-
-    id: str
-    purpose: Purpose
-    request: Request
-    playout: Playout
-    requested_ms: int
-    alignment: Alignment = field(default_factory=Alignment)
-    guards: int = 0  # checks that must pass before any of it is heard or done
-    held_calls: list[provider.ToolCall] = field(default_factory=list)
-    status: inputs.GenerationStatus | None = None
-    released: bool = False
-    paused: bool = False
-    announced: bool = False
-    caption: str = ""
-    answers_ms: int | None = None  # when the speech that it answers ended
-    first_text_ms: int | None = None
-    first_audio_ms: int | None = None
-    started_ms: int | None = None
-
-    def heard_text(self, *, whole: bool) -> str:
-        if self.request.text_only or (whole and self.playout.generated_ms):
-            return self.alignment.text.strip() if self.announced else ""
-        return self.alignment.text_at(self.playout.heard_ms)
-
-
 class Speaking:
     def __init__(
         self, line: Line, listening: Listening, tool_calls: ToolCalls, correct: Callable[[str], object]
@@ -73,12 +45,11 @@ class Speaking:
         self._line = line
         self._listening = listening
         self._tool_calls = tool_calls
-        self._correct = correct
+        self._guards = Guards(line, self._passed, correct)
         self._live: dict[str, Utterance] = {}  # anything under another id is stale
         self._past: deque[str] = deque(maxlen=64)
         self._last: tuple[Alignment, Entry] | None = None
         self._answered_turn: str | None = None
-        self._correcting = False
 
     @property
     def current(self) -> Utterance | None:
@@ -178,15 +149,10 @@ class Speaking:
             response_id, line.transport, partial(self._audible, response_id), partial(self._drained, response_id)
         )
         utterance = self._live[response_id] = Utterance(response_id, purpose, request, playout, line.now_ms())
-        if request.say is None:
-            utterance.guards = any(hook.hold for hook in line.agent.hooks if hook.point == HookPoint.POST_MODEL)
         return utterance
 
     def _offered(self, response_id: str) -> None:
-        utterance = self._add(response_id, "reply", Request())
-        if self._line.has_hooks(HookPoint.PRE_MODEL):
-            utterance.guards += 1
-            self._line.spawn(self._check_before(utterance, None))
+        self._guards.before(self._add(response_id, "reply", Request()), lambda: None)
         self._line.submit(inputs.ResponseOffered(response_id))
 
     def _request(self, command: commands.RequestResponse) -> None:
@@ -219,38 +185,12 @@ class Speaking:
             speculative=command.speculative,
             language=line.language,
         )
-        if request.say is None and line.has_hooks(HookPoint.PRE_MODEL):
-            line.spawn(self._check_before(utterance, wanted))
-        else:
-            line.link.create_response(wanted)
+        self._guards.before(
+            utterance, lambda: line.link.create_response(wanted) if wanted.response_id in self._live else None
+        )
 
-    async def _check_before(self, utterance: Utterance, wanted: ResponseRequest | None) -> None:
-        """A vendor that replies by itself cannot be stopped from it, so there the reply is held instead."""
-        denial = await self._line.run_hooks(HookPoint.PRE_MODEL, context=self._line.context())
-        if utterance.id not in self._live:
-            return
-        if wanted is None or denial is not None:
-            self._guard_decided(utterance, denial)
-        else:
-            self._line.link.create_response(wanted)
-
-    async def _check_after(self, utterance: Utterance) -> None:
-        denial = await self._line.run_hooks(HookPoint.POST_MODEL, text=utterance.alignment.text)
-        if not utterance.announced and utterance.guards:
-            self._guard_decided(utterance, denial)
-        elif denial is not None:
-            self._line.submit(inputs.GenerationEnded(utterance.id, "cancelled"))
-        # One correction is never followed by another, or a verifier that always fails would never let go.
-        self._correcting = denial is not None and utterance.announced and not self._correcting
-        if self._correcting:
-            self._correct(CORRECTION.format(reason=denial))
-
-    def _guard_decided(self, utterance: Utterance, denial: str | None) -> None:
-        if denial is not None:
-            self._line.submit(inputs.GenerationEnded(utterance.id, "vetoed"))
-            return
-        utterance.guards -= 1
-        if not utterance.guards and utterance.id in self._live:
+    def _passed(self, utterance: Utterance) -> None:
+        if utterance.id in self._live:
             self._hand_over_calls(utterance)
             self._play(utterance)
             if utterance.status:
@@ -269,8 +209,8 @@ class Speaking:
         elif error:
             utterance.status = "voiceless" if error.code == "synthesis" else "dropped" if error.retryable else "failed"
             line.publish("error", utterance.id, code=error.code, message=str(error))
-        if utterance.request.say is None and event.status != "cancelled" and line.has_hooks(HookPoint.POST_MODEL):
-            line.spawn(self._check_after(utterance))
+        if event.status != "cancelled":
+            self._guards.after(utterance)
         if not utterance.guards or event.status == "cancelled":
             self._report_generated(utterance)
 
@@ -316,31 +256,15 @@ class Speaking:
         line, utterance = self._line, self._live[response_id]
         if audible and utterance.started_ms is None:
             utterance.started_ms = line.now_ms()
-            stages = self._stages(utterance)
+            turn, stages = self._listening.last_turn, {}
+            if turn and utterance.answers_ms is not None:
+                stages = utterance.stages(turn.transcribed_ms if line.link.previews else None)
+                # A holding phrase is timed apart, and the real answer is still to come.
+                self._answered_turn = self._answered_turn if utterance.purpose == "phrase" else turn.id
             wait_ms = sum(stages.values()) if stages else None
             details = {"kind": utterance.purpose, "wait_ms": wait_ms, "stages": stages}
             line.publish("assistant.audio.started", response_id, response_id=response_id, **details)
         line.submit(inputs.PlaybackChanged(response_id, audible))
-
-    def _stages(self, utterance: Utterance) -> dict[str, int]:
-        """The wait from the end of speech, split where each stage had done its part. The stages add up to it."""
-        turn, since_ms, now_ms = self._listening.last_turn, utterance.answers_ms, self._line.now_ms()
-        if turn is None or since_ms is None:
-            return {}
-        if utterance.purpose != "phrase":  # a holding phrase is timed apart, and the real answer is still to come
-            self._answered_turn = turn.id
-        moments = {
-            "recognition": turn.transcribed_ms if self._line.link.previews else None,
-            "decision": utterance.requested_ms,
-            "model": utterance.first_text_ms,
-            "synthesis": utterance.first_audio_ms,
-            "end_of_turn": now_ms,
-        }
-        stages = {}
-        for stage, at_ms in moments.items():
-            stages[stage] = min(max(at_ms or since_ms, since_ms), now_ms) - since_ms
-            since_ms += stages[stage]
-        return stages
 
     def _drained(self, response_id: str) -> None:
         line, utterance = self._line, self._live[response_id]
@@ -371,25 +295,11 @@ class Speaking:
         self._hand_over_calls(utterance)
         if not utterance.announced:
             return
-        estimated = playout.estimated and playout.sent_ms > 0
         if text and not utterance.request.private:
             started_ms = utterance.requested_ms if utterance.started_ms is None else utterance.started_ms
-            entry = Entry(utterance.id, Message("assistant", text), started_ms, line.now_ms(), not whole, estimated)
+            entry = Entry(
+                utterance.id, Message("assistant", text), started_ms, line.now_ms(), not whole, utterance.estimated
+            )
             self._last = utterance.alignment, entry
             line.remember(entry)
-        heard_from, answers_ms = playout.first_heard_at, utterance.answers_ms
-        line.publish(
-            "assistant.turn.ended",
-            utterance.id,
-            response_id=utterance.id,
-            kind=utterance.purpose,
-            generated_text=utterance.alignment.text.strip(),
-            heard_text=text,
-            interrupted=not whole,
-            estimated=estimated,
-            generated_ms=playout.generated_ms,
-            sent_ms=playout.sent_ms,
-            heard_ms=heard_ms,
-            wait_ms=round((heard_from - line.origin) * 1000) - answers_ms if heard_from and answers_ms else None,
-            private=utterance.request.private,
-        )
+        line.publish("assistant.turn.ended", utterance.id, **utterance.summary(text, line.origin, whole=whole))
