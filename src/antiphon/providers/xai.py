@@ -29,7 +29,8 @@ TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
 FEATURES = Features(truncate=True, delete_item=True, verbatim=True, speech_boundaries=True)
 _RATES = (8_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 # No event marks a transcript as the last, so it is final once it has stood this long after the speech.
-_COMPLETED_STANDS_S, _IN_PROGRESS_STANDS_S = 0.3, 2.0
+# Text still called partial waits longer than the core does, so a "yes" that is only a beginning approves nothing.
+_COMPLETED_STANDS_S, _EARLY_STANDS_S, _PARTIAL_STANDS_S = 0.3, 2.0, 5.0
 
 
 class XaiSettings(VendorSettings):
@@ -59,7 +60,7 @@ class XaiSession(ItemSession):
         features = replace(FEATURES, speech_boundaries=control != "core")
         self.info = SessionInfo(opening.provider, opening.model, input_rate, control, features)
         self._billed_s = 0.0
-        self._completed: dict[str, UserItem] = {}  # items whose latest text the vendor called complete
+        self._stands_s: dict[str, float] = {}  # for each item's latest text
         self._resumed: dict[str, UserItem] = {}  # by the id of the item that goes on from each
         self._offer_commits()
         self._handlers |= {
@@ -145,9 +146,9 @@ class XaiSession(ItemSession):
                 item.final = False  # a correction: it is reported as final again
                 self._transcribe(item, text, final=True)
             return
-        self._completed.pop(item.id, None)
-        if frame["type"].endswith(".completed") and frame.get("status") != "in_progress" and item.stopped:
-            remember(self._completed, item.id, item)
+        completed = frame["type"].endswith(".completed") and frame.get("status") != "in_progress"
+        completed_s = _COMPLETED_STANDS_S if item.stopped else _EARLY_STANDS_S
+        remember(self._stands_s, item.id, completed_s if completed else _PARTIAL_STANDS_S)
         self._transcribe(item, text, final=False)
         self._await_last_words(item)
 
@@ -158,13 +159,13 @@ class XaiSession(ItemSession):
 
     def _await_last_words(self, item: UserItem) -> None:
         if item.stopped and not item.final:
-            stands_s = _COMPLETED_STANDS_S if item.id in self._completed else _IN_PROGRESS_STANDS_S
+            stands_s = self._stands_s.get(item.id, _PARTIAL_STANDS_S)
             self._after(item.id, stands_s, lambda: self._transcribe(item, item.text, final=True))
 
     def _finalise_completed(self) -> None:
-        while self._completed:
-            item = self._completed.pop(next(iter(self._completed)))
-            self._transcribe(item, item.text, final=True)
+        for item in self._heard.values():
+            if self._stands_s.get(item.id) == _COMPLETED_STANDS_S:
+                self._transcribe(item, item.text, final=True)
 
     def _on_output_item(self, frame: Json) -> None:
         self._finalise_completed()

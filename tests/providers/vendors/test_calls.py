@@ -114,6 +114,29 @@ async def test_a_payment_is_read_back_approved_made_once_and_reported(kind, cont
     assert str(vendor.context).count("receipt-7") == 1 and not vendor.peer.unanswered
 
 
+@pytest.mark.parametrize("late_s", [0.8, 2.6])
+@virtual_time
+async def test_a_partial_yes_that_becomes_something_else_pays_nothing(kind, control, late_s):
+    payments = []
+
+    @tool(confirm="Pay the bill?")
+    async def pay() -> None:
+        """Pay the bill."""
+        payments.append("paid")
+
+    async with calling(kind, control, {"one": "Which?", "my bill": Reply(calls=[Call("pay")])}, [pay]) as (
+        call,
+        vendor,
+    ):
+        await call.caller.say("pay my bill")
+        await call.until("approval.armed")
+        await asyncio.sleep(0.4)
+        vendor.script.hear = lambda heard: Said("yesterday's one", late_s, partial="yes")
+        await call.caller.say("yesterday's one")
+        await asyncio.sleep(8)
+    assert payments == [] and "yesterday's one" in said(call, "user")
+
+
 @virtual_time
 async def test_a_slow_lookup_survives_small_talk_and_is_spoken_once(kind, control):
     @tool(read_only=True)

@@ -28,7 +28,7 @@ from antiphon.providers.wire.wording import heard_note, instructions_for, system
 TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
 FEATURES = Features(explicit_continuation=False)
 START_LIMIT_S = 9.0  # a turn can be swallowed with no event at all
-_ROUND_TRIP_S = 0.5  # an interruption this soon after a note is taken to be its effect
+_ROUND_TRIP_S = 1.0  # an interruption this soon after a note is taken to be its effect
 CANCEL_LIMIT_S = 3.0
 _AUDIO = b'{"realtimeInput":{"audio":{"mimeType":"audio/pcm;rate=16000","data":"%b"}}}'
 _RESUMED = Message("system", "The conversation goes on from here. Wait for the user to speak.")

@@ -109,7 +109,7 @@ class Connection(ABC):
 
     def _send(self, frame: Json) -> None:
         try:
-            # Not orjson, which refuses half a surrogate pair. A tool's output may hold one, and that must not end a call.
+            # Not orjson, which refuses half a surrogate pair: one in a tool's output must not end the call.
             self._send_encoded(json.dumps(frame, ensure_ascii=False, allow_nan=False).encode(errors="replace"))
         except (TypeError, ValueError) as error:
             self._lose(self._failures.error("was given something that is not JSON", str(error), "invalid"))

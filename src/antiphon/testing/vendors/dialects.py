@@ -83,9 +83,11 @@ class QwenPeer(LegacyPeer):
         else:
             super()._end_turn(item_id, said)
 
+    def _preview(self, item_id: str, text: str) -> None:
+        settled, _, last = text.rpartition(" ")
+        self._event(f"{TRANSCRIPTION}.delta", item_id=item_id, text=settled, stash=f" {last}")
+
     def _transcribe(self, item: Item) -> None:
-        settled, _, last = item.text.rpartition(" ")
-        self._event(f"{TRANSCRIPTION}.delta", item_id=item.id, text=settled, stash=f" {last}")
         self._event(f"{TRANSCRIPTION}.completed", item_id=item.id, transcript=item.text)
 
     def _usage(self, status: str) -> Json:
@@ -122,10 +124,11 @@ class XaiPeer(ItemPeer):
         else:
             self._respond({}, self._read(item["content"][0]["text"]))
 
+    def _preview(self, item_id: str, text: str) -> None:
+        self._event(f"{TRANSCRIPTION}.updated", item_id=item_id, transcript=text)
+        self._event(f"{TRANSCRIPTION}.completed", item_id=item_id, transcript=text, status="in_progress")
+
     def _transcribe(self, item: Item) -> None:
-        start = item.text.partition(" ")[0]
-        self._event(f"{TRANSCRIPTION}.updated", item_id=item.id, transcript=start)
-        self._event(f"{TRANSCRIPTION}.completed", item_id=item.id, transcript=start, status="in_progress")
         self._event(f"{TRANSCRIPTION}.completed", item_id=item.id, transcript=item.text)
 
     def _usage(self, status: str) -> Json:

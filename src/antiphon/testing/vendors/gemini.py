@@ -153,6 +153,8 @@ class GeminiPeer(Peer):
             return
         said = self._take_utterance()
         self.items.append(Item("", "user", said.text))
+        if said.partial is not None:
+            self._content(interimInputTranscription={"text": said.partial})
 
         def send() -> None:
             for word in said.text.split():
@@ -162,7 +164,7 @@ class GeminiPeer(Peer):
         self._transcribed_at = max(self._transcribed_at + 0.001, self._loop.time() + said.delay_s)
         self.later(self._transcribed_at - self._loop.time(), send)
 
-    def _interrupt(self) -> None:
+    def _cancel_calls(self) -> None:
         if self._blocked_on:
             if not self._vertex:
                 self.send({"toolCallCancellation": {"ids": [call.call_id for call in self._blocked_on]}})
@@ -170,6 +172,9 @@ class GeminiPeer(Peer):
             self._cancelled, self._blocked_on = {call.name for call in self._blocked_on}, []
             self._content(interrupted=True)
             self._content(turnComplete=True)
+
+    def _interrupt(self) -> None:
+        self._cancel_calls()
         if turn := self._turn:
             self.observed.cancels.append(self._loop.time())
             if self.script.cancel_delay_s:
@@ -185,6 +190,7 @@ class GeminiPeer(Peer):
             self._content(turnComplete=True)
 
     def _respond(self) -> None:
+        self._cancel_calls()
         if self._turn:
             self._cut(self._turn)
         last = self.items[-1].text if self.items and self.items[-1].role == "user" else ""

@@ -83,9 +83,11 @@ class ItemPeer(Peer):
         details = {"input_token_details": {"audio_tokens": 6}, "output_token_details": {"audio_tokens": 15}}
         return {"usage": {"input_tokens": 10, "output_tokens": 20, **details}}
 
+    def _preview(self, item_id: str, text: str) -> None:
+        self._event(f"{TRANSCRIPTION}.delta", item_id=item_id, delta=text)
+
     def _transcribe(self, item: Item) -> None:
         usage = {"type": "duration", "seconds": 1.0}
-        self._event(f"{TRANSCRIPTION}.delta", item_id=item.id, delta=item.text.partition(" ")[0])
         self._event(f"{TRANSCRIPTION}.completed", item_id=item.id, content_index=0, transcript=item.text, usage=usage)
 
     def _event(self, kind: str, **fields: object) -> None:
@@ -144,7 +146,16 @@ class ItemPeer(Peer):
         self._event("input_audio_buffer.committed", item_id=item_id)
         wire = {"id": item_id, "type": "message", "role": "user", "content": [{"type": "input_audio"}]}
         self._event("conversation.item.added", item=wire)
-        self.later(said.delay_s, lambda: self._transcribe(item))
+        interim = said.text.partition(" ")[0] if said.partial is None else said.partial
+        if said.partial is not None:
+            self._preview(item_id, interim)
+
+        def transcribe() -> None:
+            if said.partial is None:
+                self._preview(item_id, interim)
+            self._transcribe(item)
+
+        self.later(said.delay_s, transcribe)
 
     def _find(self, frame: Json, key: str) -> Item | None:
         item = next((item for item in self.items if item.id == frame[key]), None)

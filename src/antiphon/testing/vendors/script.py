@@ -24,6 +24,7 @@ class Utterance:
 class Said:
     text: str
     delay_s: float = 0.1  # until the transcript
+    partial: str | None = None  # an interim transcript, sent at once
     invalid: bool = False  # Qwen's smart_turn takes the turn back
 
 
