@@ -5,10 +5,9 @@ from collections import deque
 from dataclasses import dataclass
 
 from antiphon.ports.transport import Channel, TransportInfo, Uplink
-from antiphon.testing.tones import LEVEL, ToneSpeech
+from antiphon.testing.tones import LEVEL, WORD_S, ToneSpeech
 
 FRAME_S = 0.02
-SECONDS_PER_WORD = 0.3
 
 
 @dataclass(slots=True)
@@ -19,6 +18,7 @@ class Sound:
     end_ms: int
     start_s: float
     end_s: float
+    pcm: bytes = b""
 
 
 class SimulatedCaller:
@@ -33,13 +33,16 @@ class SimulatedCaller:
         lag_s: float = 0.0,
         acknowledges: bool = True,
         clears: bool = True,
+        shows_text: bool = False,
+        frame_s: float = FRAME_S,
     ) -> None:
-        self.info = TransportInfo(channel, rate, rate, acknowledges, clears, lead_ms=300 if clears else 100)
+        self.info = TransportInfo(channel, rate, rate, acknowledges, clears, shows_text, lead_ms=300 if clears else 100)
         self.sounds: list[Sound] = []
         self.cleared_at_s: list[float] = []
         self.closed_at_s: float | None = None
         self._speech = speech
         self._lag_s = lag_s
+        self._frame_s = frame_s
         self._mouth = bytearray()
         self._marks: deque[asyncio.TimerHandle] = deque()
 
@@ -49,12 +52,16 @@ class SimulatedCaller:
 
     async def say(self, text: str, seconds: float | None = None, *, level: int = LEVEL) -> None:
         """Speak, and return as the last sound is made. With no text it is a noise, such as a cough."""
-        seconds = seconds or SECONDS_PER_WORD * max(1, len(text.split()))
+        seconds = seconds or WORD_S * max(1, len(text.split()))
         await self.send(self._speech.encode(text, seconds, self.info.input_rate, level))
 
     async def send(self, pcm: bytes) -> None:
+        await asyncio.sleep(self.utter(pcm))
+
+    def utter(self, pcm: bytes) -> float:
+        """Speak this after whatever is being said, and return in how many seconds it will end."""
         self._mouth += pcm
-        await asyncio.sleep(len(self._mouth) / 2 / self.info.input_rate)
+        return len(self._mouth) / 2 / self.info.input_rate
 
     def heard_s(self, since_s: float = 0, until_s: float | None = None, response_id: str | None = None) -> float:
         """For how long the agent could be heard between two moments."""
@@ -78,7 +85,7 @@ class SimulatedCaller:
 
     def play(self, response_id: str, pcm: bytes, end_ms: int) -> None:
         start_s = max(self.now_s + self._lag_s, self.sounds[-1].end_s if self.sounds else 0)
-        sound = Sound(response_id, end_ms, start_s, start_s + len(pcm) / 2 / self.info.output_rate)
+        sound = Sound(response_id, end_ms, start_s, start_s + len(pcm) / 2 / self.info.output_rate, pcm)
         self.sounds.append(sound)
         if self.info.acknowledges:
             self._marks.append(self._loop.call_at(self._began + sound.end_s, self._acknowledge, sound))
@@ -92,6 +99,7 @@ class SimulatedCaller:
             self.sounds.pop()
         if self.sounds and (last := self.sounds[-1]).end_s > now_s:
             last.end_ms, last.end_s = last.end_ms - round((last.end_s - now_s) * 1000), now_s
+            last.pcm = last.pcm[: 2 * round((now_s - last.start_s) * self.info.output_rate)]
 
     async def close(self) -> None:
         self.closed_at_s = self.now_s
@@ -104,11 +112,14 @@ class SimulatedCaller:
 
     def _schedule_frame(self) -> None:
         self._frames += 1
-        self._frame_timer = self._loop.call_at(self._began + self._frames * FRAME_S, self._send_frame)
+        self._frame_timer = self._loop.call_at(self._began + self._frames * self._frame_s, self._send_frame)
 
     def _send_frame(self) -> None:
         self._schedule_frame()
-        size = 2 * round(FRAME_S * self.info.input_rate)
+        self._uplink.hear(self._next_frame())
+
+    def _next_frame(self) -> bytes:
+        size = 2 * round(self._frame_s * self.info.input_rate)
         frame = bytes(self._mouth[:size]).ljust(size, b"\0")
         del self._mouth[:size]
-        self._uplink.hear(frame)
+        return frame

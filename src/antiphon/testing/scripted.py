@@ -42,7 +42,7 @@ def by_last_line(replies: Mapping[str, Reply], otherwise: Reply = "All right.") 
     return answer
 
 
-class _Part:
+class ScriptedPart:
     async def warm(self) -> None:
         pass
 
@@ -51,7 +51,7 @@ class _Part:
 
 
 @dataclass
-class ScriptedRecogniser(_Part):
+class ScriptedRecogniser(ScriptedPart):
     speech: ToneSpeech
     delay_s: float = 0.09
 
@@ -61,7 +61,7 @@ class ScriptedRecogniser(_Part):
 
 
 @dataclass
-class ScriptedModel(_Part):
+class ScriptedModel(ScriptedPart):
     script: Script
     delay_s: float = 0.22
     word_s: float = 0.02
@@ -88,7 +88,7 @@ class ScriptedModel(_Part):
 
 
 @dataclass
-class ScriptedSpeaker(_Part):
+class ScriptedSpeaker(ScriptedPart):
     delay_s: float = 0.09
     speed: float = 5  # times real time
     spoken: list[str] = field(default_factory=list)

@@ -1,17 +1,21 @@
-"""Stand-in speech. Each line is a tone of its own pitch, so its words can be read back from the audio alone."""
+"""Stand-in speech. Each word is a chord of its own, so the words can be read back from the audio alone."""
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
 
 from antiphon.ports.models import SpeechEdge, SpeechStream
 
-LOWEST_HZ, STEP_HZ, PITCHES = 300, 50, 60  # all inside the telephone band
+STEP_HZ = 50
 WINDOW_S = 1 / STEP_HZ
-LEVEL, LOUD = 8_000, 1_000
+LOW, HIGH, NOTES = 6, 36, 28  # in steps: two bands of notes, both inside the telephone's
+LEVEL, LOUD, FAINT = 8_000, 1_000, 50
 HINT_MS = 100  # of silence before the detector reports an end, as the real one does
+WORD_S = 0.3
 
 
 def tone(hertz: float, seconds: float, rate: int, level: int = LEVEL) -> bytes:
@@ -19,31 +23,58 @@ def tone(hertz: float, seconds: float, rate: int, level: int = LEVEL) -> bytes:
     return (level * np.sin(phase)).astype("<i2").tobytes()
 
 
+@lru_cache(maxsize=256)
+def _period(chord: int, rate: int, level: int) -> bytes:
+    """A tenth of a second, which holds whole cycles of every note at every usual rate."""
+    notes = (LOW + chord % NOTES, HIGH + (chord // NOTES + 5 * chord) % NOTES)
+    low, high = (np.frombuffer(tone(note * STEP_HZ, 0.1, rate, level // 2), "<i2") for note in notes)
+    return (low + high).astype("<i2").tobytes()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Word:
+    text: str  # empty for a noise
+    seconds: float
+    line: str  # all that was encoded with it
+    place: int  # in that line
+
+
 class ToneSpeech:
-    """Encodes lines as tones and transcribes them. A line that is cut short loses the words that were cut."""
+    """Encodes lines as chords and transcribes them. It remembers the last 784 words."""
 
     def __init__(self) -> None:
-        self._lines: dict[int, tuple[str, float]] = {}
+        self._words: dict[int, Word] = {}
         self._spoken = 0
 
     def encode(self, text: str, seconds: float, rate: int, level: int = LEVEL) -> bytes:
-        pitch, self._spoken = self._spoken % PITCHES, self._spoken + 1
-        self._lines[pitch] = text, seconds
-        return tone(LOWEST_HZ + pitch * STEP_HZ, seconds, rate, level)
+        words, pcm = text.split() or [""], bytearray()
+        for place, word in enumerate(words):
+            chord, self._spoken = self._spoken % NOTES**2, self._spoken + 1
+            self._words[chord] = Word(word, seconds / len(words), text, place)
+            size = 2 * round(seconds * rate * (place + 1) / len(words)) - len(pcm)
+            period = _period(chord, rate, level)
+            pcm += (period * (size // len(period) + 1))[:size]
+        return bytes(pcm)
 
     def decode(self, pcm: bytes, rate: int) -> str:
+        """A word counts if at least half of it is there."""
+        return " ".join(word.text for word, share in self.shares(pcm, rate).items() if share >= 0.5 and word.text)
+
+    def shares(self, pcm: bytes, rate: int) -> dict[Word, float]:
+        """The words in this audio, in order, and how many times over each is there."""
         size = round(rate * WINDOW_S)
         samples = np.frombuffer(pcm, "<i2", len(pcm) // 2 // size * size).reshape(-1, size)
         spectra = np.abs(np.fft.rfft(samples, axis=1)) * 2 / size
-        pitches = np.where(spectra.max(axis=1) > 50, spectra.argmax(axis=1) - LOWEST_HZ // STEP_HZ, -1)
-        words: list[str] = []
-        for index, (pitch, windows) in enumerate(groupby(pitches.tolist())):
-            if pitch in self._lines and (count := len(list(windows))) > 2:
-                text, seconds = self._lines[pitch]
-                line = text.split()
-                kept = min(len(line), int(len(line) * (count + 2) * WINDOW_S / seconds))
-                words += line[len(line) - kept :] if index == 0 else line[:kept]
-        return " ".join(words)
+        low, high = spectra[:, LOW : LOW + NOTES], spectra[:, HIGH : HIGH + NOTES]
+        clear = [band.max(axis=1) > np.maximum(FAINT, 5 * band.mean(axis=1)) for band in (low, high)]
+        first = low.argmax(axis=1)
+        chords = np.where(clear[0] & clear[1], (high.argmax(axis=1) - 5 * first) % NOTES * NOTES + first, -1)
+        shares: dict[Word, float] = {}
+        for chord, windows in groupby(chords.tolist()):
+            # A lone window is where two words meet.
+            if (count := len(list(windows))) > 1 and (word := self._words.get(chord)):
+                shares[word] = shares.get(word, 0) + (count + 0.5) * WINDOW_S / word.seconds
+        return shares
 
 
 class LoudnessDetector:

@@ -1,0 +1,114 @@
+"""The scripted model and recogniser, which are the same behind every provider."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from antiphon.core.context import ContextItem, Message, ToolExchange
+from antiphon.testing.scenarios.checks import Amount
+from antiphon.testing.scenarios.conditions import Unknown, evaluate, finds
+from antiphon.testing.scenarios.facts import Fact, Record
+from antiphon.testing.scenarios.schema import Rule, Run, Step
+from antiphon.testing.tones import LOUD, ToneSpeech
+
+# How a note is passed to a model that has no role for one.
+_NOTE = re.compile(r"\[(?:System note|Note), not said by the user[.:] (.*?)\](?=\s*(?:\n|$))", re.DOTALL)
+_NOTED_RESULT = re.compile(r'You called the tool (\S+) with (.*?)\. It returned: "(.*)"', re.DOTALL)
+
+
+def render(context: Sequence[ContextItem]) -> str:
+    """One line for each item: `user: ...`, `assistant: ...`, `system: ...` or `tool NAME: OUTPUT`."""
+    lines = (f"{i.role}: {i.text}" if isinstance(i, Message) else f"tool {i.name}: {i.output}" for i in context)
+    return "\n".join(" ".join(line.split()) for line in lines)
+
+
+@dataclass(frozen=True, slots=True)
+class Hearing:
+    text: str
+    delay_s: float
+    partial: str | None
+
+
+class Script:
+    def __init__(self, run: Run, record: Record) -> None:
+        self.speech = ToneSpeech()
+        self.options = run.provider
+        self.record = record
+        self.lines: list[tuple[Step, Fact]] = []  # what the caller has said
+        self._rules = run.model
+
+    def hear(self, pcm: bytes, rate: int) -> Hearing:
+        """A recording's words are taken from its step, since only a real recogniser could find them."""
+        since = self.record.time() - len(pcm) / 2 / rate
+        lines = [(step, line) for step, line in self.lines[-20:] if line.ends > since]
+        text = self.speech.decode(pcm, rate)
+        if recorded := [line.text for step, line in lines if step.audio]:
+            text = " ".join(recorded) if np.abs(np.frombuffer(pcm, "<i2")).max(initial=0) > LOUD // 4 else ""
+        step = next((step for step, line in reversed(lines) if line.text and text.endswith(line.text)), None)
+        if step is None or step.transcript_after is None:
+            return Hearing(text, self.options.recognition, step.partial if step else None)
+        ended = next(line.ends for each, line in reversed(lines) if each is step)
+        return Hearing(text, max(0.0, ended + step.transcript_after - self.record.time()), step.partial)
+
+    def answer(self, instructions: str, context: Sequence[ContextItem], **seen: object) -> Rule:
+        items = [each for item in context for each in _without_notes(item)]
+        words, results = _last_input(items)
+        shown, outputs = render(items), " ".join(result.output for result in results)
+        self.record.add("request", words, context=shown, instructions=instructions, **seen)
+        for rule in self._rules:
+            if finds(rule.to, words) and finds(rule.seen, f"{instructions}\n{shown}") and _fits(rule, results):
+                return rule.model_copy(update={"say": rule.say.replace("{result}", outputs)})
+        return Rule(say=outputs or "All right.")
+
+    def until(self, moment: Amount | None, otherwise_s: float) -> float:
+        """The seconds from now to a moment of the scenario, if there is one and it is known yet."""
+        if moment is not None:
+            with suppress(Unknown):
+                return max(0.0, self.record.zero + evaluate(moment, self.record) - self.record.time())
+        return otherwise_s
+
+    def first_audio_s(self, rule: Rule) -> float:
+        return self.until(rule.at, (self.options.model if rule.delay is None else rule.delay) + self.options.voice)
+
+
+def _fits(rule: Rule, results: Sequence[ToolExchange]) -> bool:
+    """Words are answered once: a result takes their place, unless it only says that some other call did not run."""
+    if rule.result is not None:
+        return bool(results) and finds(rule.result, " ".join(result.output for result in results))
+    own = [(call.tool, [str(value) for value in call.arguments.values()]) for call in rule.call]
+    return all(
+        result.output.startswith("Not done")
+        and not any(result.name == tool and all(v in result.arguments for v in values) for tool, values in own)
+        for result in results
+    )
+
+
+def _without_notes(item: ContextItem) -> list[ContextItem]:
+    if not isinstance(item, Message):
+        return [item]
+    notes = _NOTE.findall(item.text) or ([item.text] if item.role == "system" else [])
+    rest = "" if item.role == "system" else _NOTE.sub("", item.text).strip()
+    items: list[ContextItem] = [
+        ToolExchange("", *found.groups()) if (found := _NOTED_RESULT.fullmatch(note)) else Message("system", note)
+        for note in notes
+    ]
+    return items + ([Message(item.role, rest)] if rest else [])
+
+
+def _last_input(items: Sequence[ContextItem]) -> tuple[str, list[ToolExchange]]:
+    """The user's last words, which may be in several pieces, and the results that have come since."""
+    words: list[str] = []
+    results: list[ToolExchange] = []
+    for item in reversed(items):
+        if isinstance(item, ToolExchange):
+            if words:
+                break
+            results.insert(0, item)
+        elif item.role == "user":
+            words.insert(0, item.text)
+        elif item.role == "assistant" and words:
+            break
+    return " ".join(words), results

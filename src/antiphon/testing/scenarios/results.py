@@ -1,0 +1,57 @@
+"""What came of running scenarios."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from antiphon.testing.scenarios.checks import Verdict
+from antiphon.testing.scenarios.facts import Fact
+from antiphon.testing.scenarios.schema import Run, Scenario
+
+
+@dataclass(frozen=True, slots=True)
+class RunResult:
+    """One run on one provider. The facts' times are on the scenario's clock."""
+
+    run: Run
+    provider: str
+    verdicts: Sequence[Verdict]
+    facts: Sequence[Fact]
+    seconds: float  # that it took to run
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, (self.run.name, self.provider)))
+
+    @property
+    def failures(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.status == "failed"]
+
+    @property
+    def gaps(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.status == "gap"]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    def of(self, kind: str) -> list[Fact]:
+        return [fact for fact in self.facts if fact.kind == kind]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    scenario: Scenario
+    runs: Sequence[RunResult]
+
+    @property
+    def passed(self) -> bool:
+        return all(run.passed for run in self.runs)
+
+    def explain(self) -> str:
+        """Two lines for each expectation that failed."""
+        return "\n".join(
+            f"{self.scenario.path}{f', line {verdict.line}' if verdict.line else ''} ({run.label}): {verdict.check}\n"
+            f"    {verdict.detail}"
+            for run in self.runs
+            for verdict in run.failures
+        )

@@ -1,0 +1,131 @@
+"""Runs scenarios and judges them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+
+from antiphon.agent.tools import Tool, close_tools
+from antiphon.errors import AntiphonError
+from antiphon.testing.scenarios.backend import runs_for_real
+from antiphon.testing.scenarios.checks import Check, Verdict
+from antiphon.testing.scenarios.conditions import Unknown
+from antiphon.testing.scenarios.director import Director
+from antiphon.testing.scenarios.evidence import gather
+from antiphon.testing.scenarios.facts import AT_THE_PROVIDER, Record
+from antiphon.testing.scenarios.results import Result, RunResult
+from antiphon.testing.scenarios.schema import PROVIDER_FAULTS, Run, Scenario
+from antiphon.testing.scenarios.stage import Setup, Stage
+from antiphon.testing.virtual_time import run_virtual
+
+# One for each adapter. The other stand-ins differ from these only in how they connect or name things.
+USUAL_PROVIDERS = ("cascade", "openai", "xai", "qwen", "gemini", "speko-xai")
+AFTERMATH_S = 3  # of silence after the last step, in which a reply that should not come would come
+ALWAYS = [
+    Check.model_validate(check)
+    for check in (
+        {"violation": "any", "count": 0},
+        {"event": "^error$", "where": {"code": "internal"}, "count": 0},
+        {"log": "Traceback", "count": 0},
+        {"leftover": "any", "count": 0},
+    )
+]
+
+_record: ContextVar[Record | None] = ContextVar("record", default=None)
+
+
+def run_scenario(scenario: Scenario, setup: Setup | None = None, providers: Sequence[str] = USUAL_PROVIDERS) -> Result:
+    """Each run, on each of these providers that it applies to. Call it outside any event loop."""
+    setup = setup or Setup()
+    runs = [(run, provider) for run in scenario.runs for provider in providers if provider in run.providers]
+    return Result(scenario, [_run_alone(run, provider, setup) for run, provider in runs])
+
+
+async def run_live(scenario: Scenario, setup: Setup) -> Result:
+    """In real time, on the providers of `setup.live`. Runs that need a provider to fail are left out."""
+    runs = [run for run in scenario.runs if not any(step.fault in PROVIDER_FAULTS for step in run.every_step)]
+    with _logging():
+        return Result(scenario, [await play(run, "live", setup) for run in runs])
+
+
+def _run_alone(run: Run, provider: str, setup: Setup) -> RunResult:
+    async def alone() -> RunResult:
+        try:
+            return await play(run, provider, setup, alone=True)
+        finally:
+            await close_tools(own)
+
+    # An agent's own tools may wait on the world, which virtual time would not wait for.
+    own = setup.agent.tools if setup.agent else ()
+    real = any(not isinstance(tool, Tool) or runs_for_real(tool, run) for tool in own)
+    with _logging():
+        return asyncio.run(alone()) if real else run_virtual(alone(), threads=False)
+
+
+async def play(run: Run, provider: str, setup: Setup, *, alone: bool = False) -> RunResult:
+    """One call. If it is `alone` on its event loop, any task that outlives it is reported."""
+    began, stage = time.perf_counter(), Stage(run, provider, setup)
+    record, director = stage.record, Director(stage)
+    _record.set(record)
+    verdicts = []
+    await director.prepare()
+    try:
+        await stage.start()
+        record.zero = record.time()
+        await director.play(run.steps)
+        await director.settle()
+        if not stage.session.ended:
+            await asyncio.sleep(AFTERMATH_S)
+            await director.settle()
+    except (AntiphonError, Unknown) as error:
+        verdicts.append(Verdict("the steps can be taken", "failed", str(error)))
+    finally:
+        await stage.close()
+    if alone:
+        await asyncio.sleep(0.01)
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            record.add("leftover", repr(task))
+    if stage.sessions and record.of("event", "session.started"):
+        gather(stage)
+    verdicts += _judge(run, record, live=setup.live is not None)
+    facts = [replace(fact, starts=fact.starts - record.zero, ends=fact.ends - record.zero) for fact in record.facts]
+    return RunResult(run, provider, verdicts, sorted(facts, key=lambda fact: fact.starts), time.perf_counter() - began)
+
+
+def _judge(run: Run, record: Record, *, live: bool) -> list[Verdict]:
+    gaps = [gap for event in record.of("event", "session.started") for gap in event.fields["gaps"]]
+    verdicts, hidden = [], set()
+    for check in run.expect:
+        if live and (check.kind in AT_THE_PROVIDER or hidden.intersection(check.names())):
+            hidden.add(check.name)
+            verdicts.append(Verdict(check.source, "skipped", "a real provider's side cannot be seen", check.line))
+        else:
+            verdicts.append(check.judge(record, gaps))
+    return verdicts + [check.judge(record, gaps) for check in ALWAYS]
+
+
+class _ToRecord(logging.Handler):
+    def emit(self, entry: logging.LogRecord) -> None:
+        if record := _record.get():
+            record.add("log", self.format(entry), level=entry.levelname)
+
+
+@contextmanager
+def _logging() -> Iterator[None]:
+    """What a call logs, at any level, becomes its facts instead of going to the terminal."""
+    handler, loggers = _ToRecord(), [logging.getLogger(name) for name in ("antiphon", "asyncio")]
+    before = [(logger.level, logger.propagate) for logger in loggers]
+    for logger in loggers:
+        logger.addHandler(handler)
+        logger.propagate = False
+    loggers[0].setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        for logger, (level, propagate) in zip(loggers, before, strict=True):
+            logger.removeHandler(handler)
+            logger.setLevel(level)
+            logger.propagate = propagate

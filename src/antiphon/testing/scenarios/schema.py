@@ -1,0 +1,234 @@
+"""What a scenario file may hold. All times are in seconds."""
+
+import inspect
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from antiphon.agent.profiles import Budget
+from antiphon.ports.provider import TurnControl
+from antiphon.runtime.session import Session
+from antiphon.testing.scenarios.checks import Amount, Check, Name, Part, Pattern, suggestion
+from antiphon.testing.scenarios.conditions import names_in
+from antiphon.testing.vendors import KINDS as VENDORS
+
+MAX_CALL_S = 4 * 3600
+PROVIDERS = ("cascade", *VENDORS)
+GROUPS = {"all": PROVIDERS, "speech-to-speech": VENDORS}
+
+Seconds = Annotated[float, Field(ge=0, le=MAX_CALL_S)]
+Length = Annotated[float, Field(gt=0, le=300)]
+Text = Annotated[str, Field(max_length=4_000)]
+Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+
+def expand_providers(names: list[str]) -> list[str]:
+    for name in names:
+        if name not in (*PROVIDERS, *GROUPS):
+            raise ValueError(f"there is no provider {name!r}{suggestion(name, [*PROVIDERS, *GROUPS])}")
+    return list(dict.fromkeys(each for name in names for each in GROUPS.get(name, [name])))
+
+
+def _beside_the_scenario(path: Path, info: ValidationInfo) -> Path:
+    path = (info.context or {}).get("folder", Path()) / path
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+File = Annotated[Path, AfterValidator(_beside_the_scenario)]
+
+
+class AgentOptions(Part):
+    """They replace those of the agent under test."""
+
+    instructions: str = "You answer the phone."
+    greeting: Text | None = None
+    language: str | None = None
+    can_end_call: bool = False
+    transfer_to: str | None = None
+    idle_prompt_s: Seconds | None = None
+    idle_end_s: Seconds | None = None
+    budget: Budget = Budget()
+
+
+class Line(Part):
+    """The way between the caller and the agent."""
+
+    channel: Literal["phone", "websocket", "webrtc"] = "phone"
+    rate: Literal[8_000, 16_000, 24_000, 48_000] = 16_000
+    codec: Literal["pcm", "mulaw"] = "pcm"
+    lag: Seconds = 0  # of playback, behind what was sent
+    acknowledges: bool = True
+    clears: bool = True
+    frame: Annotated[float, Field(ge=0.01, le=0.2)] = 0.02
+    noise_db: Annotated[float, Field(ge=-90, le=20)] | None = None  # against the caller's voice
+    noise: File | None = None  # white noise, if there is none
+    echo_db: Annotated[float, Field(ge=-90, le=10)] | None = None
+    echo_delay: Annotated[float, Field(ge=0.02, le=2)] = 0.12
+    loss: Annotated[float, Field(ge=0, le=1)] = 0
+    jitter: Annotated[float, Field(ge=0, le=2)] = 0
+    verified: bool = False
+
+
+class ProviderOptions(Part):
+    recognition: Seconds = 0.09
+    model: Seconds = 0.22
+    voice: Seconds = 0.09
+    cancel_delay: Seconds = 0
+    limit: Seconds | None = None  # of each connection, known from its start
+    streaming: bool = False  # the cascade's recogniser
+    backup_voice: bool = False
+    fallback: bool = False  # a second provider, which has no faults
+    speaker: bool = False  # a synthesiser for exact words, beside a speech-to-speech provider
+    turn_control: TurnControl | None = None
+    turn_detector: Literal["hybrid"] | Seconds = "hybrid"  # or a plain silence
+
+
+class ToolOptions(Part):
+    """A tool's backend. For a tool of the agent under test, the policy is that agent's unless it is given here."""
+
+    returns: Text = "Done."
+    takes: Seconds = 0.1
+    commits: Seconds | None = None  # when a write takes effect; by default, as it returns
+    fails: Text | None = None
+    reply_lost: bool = False  # of the first attempt
+    lookup: Seconds | None = None  # how long `reconcile` takes; None if the backend has no such thing
+    real: bool = False  # run the agent's own function
+    read_only: bool = False
+    confirm: bool | str = True
+    idempotent: bool = False
+    timeout: Length = 30
+    verified_only: bool = False
+    sensitive: list[str] = []
+
+
+class ModelCall(Part):
+    tool: str
+    arguments: dict[str, Any] = Field({}, alias="with")
+    id: str = ""
+    after: Seconds = 0
+    at: Amount | None = None
+
+
+class Rule(Part):
+    """The scripted model answers with the first rule that fits."""
+
+    to: Pattern = ""  # the user's last words
+    result: Pattern | None = None  # what tools have returned since
+    seen: Pattern = ""  # anywhere in the context or the instructions
+    say: Text = ""
+    call: Annotated[list[ModelCall], Listed] = []
+    delay: Seconds | None = None
+    at: Amount | None = None  # when its first audio is ready
+    speed: Annotated[float, Field(ge=0.1, le=1000)] = 6  # times real time
+    fails: bool = False
+
+
+Fault = Literal[
+    "drop", "refuse", "warn", "stall", "voice_stalls", "recogniser_fails", "store_down", "offline", "crash", "restart"
+]
+PROVIDER_FAULTS = ("drop", "refuse", "warn", "stall", "voice_stalls", "recogniser_fails")
+_ACTIONS = ("say", "ask", "noise", "keys", "hang_up", "wait", "app", "fault", "repeat")
+
+
+class Step(Part):
+    at: Amount | None = None
+    after: Seconds = 0  # the end of the step before
+    name: Name | None = Field(None, alias="as")
+    zero: Literal["starts", "ends"] | None = None
+
+    say: Text | None = None
+    ask: Text | None = None  # say, then wait until the agent has finished
+    noise: Length | None = None
+    audio: File | None = None
+    lasts: Length | None = None
+    soft: bool = False
+    partial: Text | None = None  # what the recogniser takes it for at first
+    transcript_after: Seconds | None = None
+
+    keys: Annotated[str, Field(pattern=r"^[0-9*#]{1,64}$")] | None = None
+    gap: Seconds = 0.3
+    hang_up: Literal[True] | None = None
+    wait: Literal["idle", "speech", "end"] | Seconds | None = None
+    until: Check | None = None
+
+    app: str | None = None  # a method of `Session`
+    arguments: Annotated[list[Any], Listed] = Field([], alias="text")
+    options: dict[str, Any] = Field({}, alias="with")
+
+    fault: Fault | None = None
+    duration: Seconds = Field(0, alias="for")
+    times: Annotated[int, Field(ge=0, le=1000)] = 0  # attempts to connect that are refused
+    on: Pattern = ""  # the words at which the voice stalls
+
+    repeat: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    steps: list["Step"] = []
+
+    @property
+    def words(self) -> str | None:
+        return self.ask if self.say is None else self.say
+
+    @model_validator(mode="after")
+    def _one_action(self) -> Self:
+        actions = [name for name in (*_ACTIONS, "until") if getattr(self, name) is not None]
+        if len(actions) != 1:
+            raise ValueError(f"a step needs exactly one of {', '.join(_ACTIONS)}, until")
+        if bool(self.steps) != bool(self.repeat) or any(step.repeat for step in self.steps):
+            raise ValueError("repeat needs steps, none of which repeats")
+        if self.app is not None:
+            methods = [name for name, _ in inspect.getmembers(Session, inspect.isfunction) if name[0] != "_"]
+            if self.app not in methods:
+                raise ValueError(f"a session has no method {self.app!r}{suggestion(self.app, methods)}")
+            try:
+                inspect.signature(getattr(Session, self.app)).bind(None, *self.arguments, **self.options)
+            except TypeError as error:
+                raise ValueError(f"session.{self.app}: {error}") from None
+        return self
+
+
+class Run(Part):
+    name: str = ""
+    providers: Annotated[list[str], Listed, AfterValidator(expand_providers)] = list(PROVIDERS)
+    language: str = "en"  # of the caller
+    agent: AgentOptions = AgentOptions()
+    line: Line = Line()
+    provider: ProviderOptions = ProviderOptions()
+    tools: dict[str, ToolOptions] = {}
+    model: list[Rule] = []
+    steps: Annotated[list[Step], Field(min_length=1)]
+    expect: Annotated[list[Check], Field(min_length=1)]
+
+    @property
+    def every_step(self) -> list[Step]:
+        return [each for step in self.steps for each in (step, *step.steps)]
+
+    def unknown_name(self) -> tuple[str, int, str] | None:
+        """The list, the place in it and the name, where one is used before it is given."""
+        known: set[str | None] = set()
+        for place, outer in enumerate(self.steps):
+            for step in (outer, *outer.steps):
+                used = [
+                    *(names_in(step.at) if step.at is not None else ()),
+                    *(step.until.names() if step.until else ()),
+                ]
+                if unknown := set(used) - known:
+                    return "steps", place, unknown.pop()
+                known.add(step.name)
+        for place, rule in enumerate(self.model):
+            moments = [each.at for each in (rule, *rule.call) if each.at is not None]  # type: ignore[attr-defined]
+            if unknown := {name for moment in moments for name in names_in(moment)} - known:
+                return "model", place, unknown.pop()
+        for place, check in enumerate(self.expect):
+            if unknown := set(check.names()) - known:
+                return "expect", place, unknown.pop()
+            known.add(check.name)
+        return None
+
+
+class Scenario(Part):
+    id: Annotated[str, Field(pattern=r"^[^,\s][^,]{0,99}$")]
+    title: str = ""
+    path: Path | None = None
+    runs: Annotated[list[Run], Field(min_length=1, max_length=100)]
