@@ -10,8 +10,7 @@ from typing import Self
 from antiphon.agent.agent import Agent
 from antiphon.agent.call import Call
 from antiphon.agent.handlers import call_handler
-from antiphon.agent.profiles import Profile
-from antiphon.agent.tools import close_tools
+from antiphon.agent.tools import close_tools, resolve_tools
 from antiphon.app.assistant import INSTRUCTIONS
 from antiphon.app.concurrency import cancel, together
 from antiphon.app.config import Config
@@ -21,21 +20,18 @@ from antiphon.errors import AntiphonError, ConfigError
 from antiphon.models.end_of_turn import HybridTurnDetector, SilenceTimer
 from antiphon.models.speech_detection import SileroDetector
 from antiphon.ports.models import Speaker, SpeechDetector, TurnDetector
-from antiphon.ports.provider import Provider
+from antiphon.ports.provider import Provider, SessionSettings
 from antiphon.ports.store import Store
-from antiphon.ports.transport import Transport, TransportInfo
+from antiphon.ports.transport import Transport
 from antiphon.providers import registry
 from antiphon.providers.cascade import create_speaker
 from antiphon.runtime.actions import keep_recovering
-from antiphon.runtime.briefing import Extras, brief
 from antiphon.runtime.events import Event
 from antiphon.runtime.options import Services
 from antiphon.runtime.session import Session
 from antiphon.words.speakable import warm_up
 
 log = logging.getLogger(__name__)
-
-_TYPICAL_CALL = TransportInfo("device", 16_000, 24_000, acknowledges=True, clears=True)
 
 
 class Host:
@@ -171,8 +167,8 @@ class Host:
             raise error
 
     async def _warm_provider(self, provider: Provider, agent: Agent) -> None:
-        profile = agent.profiles.get("default", Profile())
-        settings = (await brief(agent, profile, Extras(), _TYPICAL_CALL, self.config.voice_model.turn_control)).settings
+        specs = [tool.spec for tool in await resolve_tools(agent.tools)]
+        settings = SessionSettings(agent.instructions, specs, agent.language, route=agent.route)
         try:
             await provider.warm(settings)
         except AntiphonError as error:
