@@ -55,17 +55,14 @@ class Trials:
         agrees = step not in BEFORE_THE_ANSWER or chance.random() < 0.6
         settles_by = ("lookup", "retry", "person")[number % 3]
         trial = Trial(f"caller-{number}", chance.randint(2, 99), agrees, settles_by, f"sqlite:///{file}", self._port)
+        kills = [(name, chance.uniform(earliest, latest)) for name, earliest, latest in map(STEPS.get, steps)]
         async with self._room:
-            found = []
-            for each in steps:
-                name, earliest, latest = STEPS[each]
-                if await _life(trial, (name, chance.uniform(earliest, latest))) == -signal.SIGKILL:
-                    self.kills[each] += 1
-                else:
-                    found.append("broken")
-            found += ["broken"] if await _life(trial, None) != 0 else await self._audit(trial)
+            exits = [await _life(trial, kill) for kill in [*kills, None]]
+            self.kills.update(each for each, code in zip(steps, exits, strict=False) if code == -signal.SIGKILL)
+            as_planned = exits == [-signal.SIGKILL] * len(kills) + [0]
+            found = await self._audit(trial) if as_planned else ["broken"]
         for fault in found:
-            self.faults[fault].append({"trial": number, "steps": steps, "settles_by": settles_by})
+            self.faults[fault].append({"trial": number, "steps": steps, "settles_by": settles_by, "exits": exits})
 
     async def _audit(self, trial):
         commits, consents = await backend.request(self._port, "books", caller=trial.caller)
@@ -88,7 +85,7 @@ def _processes():
 
 async def _life(trial, kill):
     process = _processes().Process(target=worker.live, args=(trial, kill), daemon=True)
-    await asyncio.to_thread(process.start)
+    process.start()  # not in a thread: it polls the other children, and two polls at once garble an exit code
     try:
         async with asyncio.timeout(LIFE_LIMIT_S):
             while process.exitcode is None:  # noqa: ASYNC110

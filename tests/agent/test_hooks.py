@@ -7,8 +7,8 @@ from antiphon import ConfigError, HookPoint, hook
 from antiphon.agent.hooks import DENIED, UNCHECKED, run_hooks
 
 
-async def verdict(point, *functions, timeout=60):
-    hooks = [hook(point, timeout=timeout)(function) for function in functions]
+async def verdict(point, *functions, seconds=60):
+    hooks = [hook(point, timeout=seconds)(function) for function in functions]
     return await run_hooks(hooks, point, session_id="s1", principal="ann", text="Hello")
 
 
@@ -25,7 +25,7 @@ async def test_a_guard_that_fails_or_hangs_denies(caplog):
 
     assert await verdict(HookPoint.PRE_TOOL, lambda event: {}["a caller's words"]) == UNCHECKED
     assert await verdict(HookPoint.PRE_TOOL, lambda event: sys.exit()) == UNCHECKED
-    assert await verdict(HookPoint.PRE_TOOL, hangs, timeout=0.01) == UNCHECKED
+    assert await verdict(HookPoint.PRE_TOOL, hangs, seconds=0.01) == UNCHECKED
     assert "KeyError" in caplog.text
     assert "a caller's words" not in caplog.text
 

@@ -95,7 +95,7 @@ class Database:
                 os.close(os.open(self.file, os.O_CREAT | os.O_RDWR, 0o600))
             except OSError as error:
                 raise StoreError(
-                    f"The store {self.name} cannot be created ({error.strerror}). Change [store] url or ANTIPHON_DATA_DIR."
+                    f"The store {self.name} cannot be created ({error.strerror}). Change [store] url."
                 ) from None
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """Takes secrets out of a session's records before they are stored."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,8 @@ from antiphon.words.redaction import MASK, redact, redact_turns
 # an acknowledgement. Judging those needs as many again, for the question that led to them.
 _REACH = 8
 _WINDOW = 3 * _REACH
+# Most values in events are single words such as "thinking", in which redaction could find nothing.
+_KEYWORD = re.compile(r"[a-z]{1,12}")
 
 
 class TranscriptRedactor:
@@ -61,7 +64,7 @@ def redact_data(value: Any, key: str = "") -> Any:
         case str() if key.endswith("text"):
             # Part of a turn, with no later one to show what its last digits are.
             return redact_turns([("user", value)], closed=False)[0]
-        case str() if key.rpartition("_")[2] not in ("id", "ids"):
+        case str() if not _KEYWORD.fullmatch(value) and key.rpartition("_")[2] not in ("id", "ids"):
             return redact(value)
         case _:
             return value
