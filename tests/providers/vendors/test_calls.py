@@ -167,3 +167,20 @@ async def test_a_question_asked_during_an_outage_is_answered_once(kind, control)
         await asyncio.sleep(15)
     assert said(call, "assistant") == ["Nine to six.", "Behind the shop."]
     assert vendor.context[:2] == [Message("user", "what are your hours"), Message("assistant", "Nine to six.")]
+
+
+@virtual_time
+async def test_a_connection_that_is_about_to_end_is_replaced_in_time(kind, control):
+    answers = {"parking": "Behind the shop.", "hours": "Nine to six."}
+    async with calling(kind, control, answers, lease_s=20) as (call, vendor):
+        first = vendor.peer
+        await call.caller.say("what are your hours")
+        await asyncio.sleep(4)
+        vendor.go_away(10)
+        await asyncio.sleep(4)
+        await call.caller.say("where is the parking")
+        await asyncio.sleep(9)
+    assert said(call, "assistant") == ["Nine to six.", "Behind the shop."]
+    assert vendor.peer is not first and vendor.peer.instructions == first.instructions
+    if kind in GEMINI_WIRE:  # the others give no warning
+        assert first.closure.code == 1000 and not call.payloads("provider.reconnecting")

@@ -176,3 +176,12 @@ async def test_the_time_limit_is_announced_and_so_is_a_warning():
         wire.vendor.go_away(50)
         await asyncio.sleep(1)
     assert wire.events == [ConnectionExpiring(600), ConnectionExpiring(50)]
+
+
+@pytest.mark.parametrize("end", [content(turnComplete=True), {"toolCall": {"functionCalls": [{"name": "lookup"}]}}])
+@virtual_time
+async def test_text_that_trails_a_reply_starts_no_other(end):
+    async with connected("gemini") as wire:
+        await wire.feed(sound(), end, content(outputTranscription={"text": "Let me see."}))
+    (started,) = wire.all(ResponseStarted)
+    assert wire.text(started.response_id) == "Let me see."

@@ -26,6 +26,7 @@ from antiphon.providers.wire.connection import REMEMBERED, AudioDecoder, Opening
 from antiphon.providers.wire.network import Json
 
 _LAST_WORDS_S = 0.2  # the transcript can trail the end of generation
+_TRAILING_S = 0.5  # or even the end of the turn
 _TURN_END_S = 1.0  # for `turnComplete` to follow `interrupted`
 _CONTINUE_LIMIT_S = 5.0  # how long requests wait behind a reply that should start by itself
 _THINKING_S = 30.0  # between the chunks of one reply
@@ -60,7 +61,7 @@ class Replies(UserTurns):
         super().__init__(opening)
         self._replies: dict[str, Reply] = {}
         self._reply: Reply | None = None  # asked for, or being generated
-        self._generated: Reply | None = None  # ended, though the server's turn is not
+        self._generated: Reply | None = None  # has all its audio, though some of its text may be to come
         self._turn_open = False  # the server closes its turn only when it thinks that playback is over
         self._prompted = False  # the context ends with text that the model has not answered
         self._calls: dict[str, PendingCall] = {}
@@ -129,6 +130,7 @@ class Replies(UserTurns):
             reply.started, reply.cuts_turn = True, False
             self._turn_open, self._generated, self._prompted = True, None, False
             self._forget_timer("continuation")
+            self._forget_timer("trailing")
             if not reply.cancelled:
                 self._forget_timer(reply)
             self._emit(ResponseStarted(reply.id))
@@ -166,6 +168,7 @@ class Replies(UserTurns):
                 # Reported even for a cancelled reply: a call cannot be deleted here, so it needs its refusal.
                 self._emit(ToolCall(reply.id, call_id, text_of(call, "name"), arguments))
         if not self.thinks:
+            self._accept_trailing_text(reply)
             self._finish(reply, "completed")  # a blocking call leaves the server's turn open until it is answered
 
     def _on_calls_cancelled(self, call_ids: Iterable[str]) -> None:
@@ -204,12 +207,22 @@ class Replies(UserTurns):
             self._generated = reply
             self._after(reply, _LAST_WORDS_S, lambda: self._finish(reply, "completed"))
 
+    def _accept_trailing_text(self, reply: Reply | None) -> None:
+        """Taken for the start of a new reply, it would begin one that never ends."""
+
+        def refuse() -> None:
+            self._generated = None
+
+        self._generated = reply
+        self._after("trailing", _TRAILING_S, refuse)
+
     def _on_turn_complete(self, content: Json) -> None:
         reply = self._reply
         if reply and content.get("interactionStatus") == "IN_PROGRESS":
             self._after(reply, _THINKING_S, lambda: self._finish(reply, "completed"))
             return
-        closes_earlier_turn, self._turn_open, self._generated = self._turn_open, False, None
+        closes_earlier_turn, self._turn_open = self._turn_open, False
+        self._accept_trailing_text(reply if reply and reply.started else self._generated)
         self._forget_timer("interrupted")
         self._expect_new_user_turn()
         if reply is None:
