@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from antiphon.agent.agent import Agent as Agent
     from antiphon.agent.call import Call as Call
     from antiphon.agent.call import CallResult as CallResult
+    from antiphon.agent.consent import Consent as Consent
     from antiphon.agent.context import ToolContext as ToolContext
     from antiphon.agent.hooks import Hook as Hook
     from antiphon.agent.hooks import HookEvent as HookEvent
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "agent.agent": ["Agent"],
     "agent.call": ["Call", "CallResult"],
+    "agent.consent": ["Consent"],
     "agent.context": ["ToolContext"],
     "agent.hooks": ["Hook", "HookEvent", "HookPoint", "hook"],
     "agent.mcp": ["McpServer"],

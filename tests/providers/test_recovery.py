@@ -72,8 +72,6 @@ async def test_a_question_asked_round_a_drop_is_answered_once(kind, refusals, at
 )
 @virtual_time
 async def test_another_provider_takes_over_from_one_that_stays_down(kind, fallback, at_s):
-    if (fallback, at_s) == ("cascade", 1.5):
-        pytest.xfail("the runtime does not reopen a turn that is being spoken when turn control passes to it")
     vendor, call = vendor_call(kind, fallback=fallback, connect_s=0.2)
 
     def go_down():

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from antiphon.agent.call import Call, CallResult
+from antiphon.agent.consent import Consent
 from antiphon.agent.hooks import Hook
 from antiphon.agent.profiles import Budget, Profile
 from antiphon.agent.tools import Approver, ToolSource
@@ -29,6 +30,7 @@ class Agent:
 
     profiles: Mapping[str, Profile] = field(default_factory=dict)  # "default" serves calls that name none
     budget: Budget = field(default_factory=Budget)
+    consent: Consent = field(default_factory=Consent)
     hooks: Sequence[Hook] = ()
     approver: Approver | None = None
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # for tools, through `ctx.secret`

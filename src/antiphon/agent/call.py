@@ -1,9 +1,10 @@
 """Who is calling, and how the call went."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from antiphon.agent.consent import ConsentKind
 from antiphon.core.context import Entry
 from antiphon.ports.provider import Usage
 
@@ -21,6 +22,7 @@ class Call:
     profile: str | None = None
     channel: str = "text"
     caller_id: str | None = None  # a hint, never an identity
+    consents: Collection[ConsentKind] = ()  # given before the call, on a web page for example
     metadata: Mapping[str, str] = field(default_factory=dict)
 
 

@@ -8,7 +8,7 @@ from typing import assert_never
 
 from antiphon.core import inputs
 from antiphon.core.agent_side import AgentSide
-from antiphon.core.commands import Command, EndResponse, EndSession, Floor, ReportFloor, SettleRequest
+from antiphon.core.commands import AnswerCall, Command, EndResponse, EndSession, Floor, ReportFloor, SettleRequest
 from antiphon.core.gate import Gate
 from antiphon.core.operations import UNDER_WAY, Operation, Operations
 from antiphon.core.policy import Policy
@@ -40,6 +40,10 @@ class Conversation:
         """Nobody is speaking, and nothing is owed, queued or running."""
         return self.floor == "idle" and not (self._agent.responses.waiting or self._operations.open)
 
+    @property
+    def at_gate(self) -> bool:
+        return self._gate.operation is not None
+
     def handle(self, event: inputs.Input, now_ms: int) -> list[Command]:
         self._step.begin(now_ms)
         if not self._ended:
@@ -48,6 +52,8 @@ class Conversation:
             self._operations.finished(event)
         elif isinstance(event, inputs.SpeechRequested):
             self._step.emit(SettleRequest(event.request_id, "dropped"))
+        elif isinstance(event, inputs.QuestionAsked | inputs.ToolRequested):
+            self._step.emit(AnswerCall(event.call_id, "abandoned"))
         if not self._ended:
             self._advance()
         return self._step.commands
@@ -91,6 +97,10 @@ class Conversation:
                 self._agent.drained(event)
             case inputs.ToolRequested():
                 self._tool_requested(event)
+            case inputs.QuestionAsked():
+                self._operations.ask(event.call_id)
+            case inputs.EntryChanged():
+                self._operations.set_entry_open(event.open)
             case inputs.ToolScreened():
                 self._operations.screened(event)
             case inputs.OperationRecorded():
@@ -141,7 +151,7 @@ class Conversation:
 
     # A response is either held with the user's turn or has the floor. Any other id is stale.
 
-    def _find_response(self, response_id: str) -> Response | None:
+    def _find_response(self, response_id: str | None) -> Response | None:
         candidates = (self._agent.answer, self._user.held_reply)
         return next((response for response in candidates if response and response.id == response_id), None)
 
@@ -185,7 +195,7 @@ class Conversation:
 
     def _tool_requested(self, call: inputs.ToolRequested) -> None:
         operation = self._operations.add(call)
-        if operation and self._find_response(call.response_id) is None:
+        if operation and call.response_id is not None and self._find_response(call.response_id) is None:
             self._operations.drop(operation, "abandoned")
 
     def _advance_operations(self) -> None:

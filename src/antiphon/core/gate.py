@@ -59,7 +59,7 @@ class Gate:
             self._refuse(operation, "declined")
         elif operation.state == "armed" and began_ms >= operation.armed_ms:
             self._step.emit(ReportGate(operation.id, "approved"))
-            self._operations.record(operation, by)
+            self._operations.approve(operation, by)
 
     def hear(self, words: WordsJudged, began_ms: int) -> bool:
         """Apply a committed turn. True if that was all there was to it, and the model need not answer."""
@@ -69,7 +69,9 @@ class Gate:
         if words.approval == "no" or (words.approval == "yes" and words.final):
             self.decide(approved=words.approval == "yes", by=words.turn_id, began_ms=began_ms)
         self.disarm()
-        return words.approval == "yes" or (words.approval == "unclear" and words.brief)
+        return words.approval == "yes" or (
+            words.brief and (words.approval == "unclear" or operation.call.response_id is None)
+        )
 
     def _refuse(self, operation: Operation, answer: Literal["declined", "unconfirmed"]) -> None:
         self._step.emit(ReportGate(operation.id, "refused"))

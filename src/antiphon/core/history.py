@@ -1,6 +1,6 @@
 """The transcript, in the order in which things were said, whatever the order in which they became known."""
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
 
 from antiphon.core.context import ContextItem, Entry
@@ -32,9 +32,12 @@ class History:
     def remove(self, entry_id: str) -> None:
         self._entries = [entry for entry in self._entries if entry.id != entry_id]
 
-    def context(self, unsettled: Iterable[Entry] = ()) -> list[ContextItem]:
+    def since(self, at_ms: int) -> list[Entry]:
+        return self._entries[bisect_left(self._entries, at_ms, key=_started) :]
+
+    def context(self, unsettled: Iterable[Entry] = (), since_ms: int = 0) -> list[ContextItem]:
         """What a model is shown: the transcript, with what is not in it yet in its place."""
-        entries = list(self._entries)
+        entries = self.since(since_ms)
         for entry in unsettled:
             insort(entries, entry, key=_started)
         return [entry.item for entry in entries]

@@ -9,7 +9,7 @@ Approval = Literal["yes", "no", "unclear"]
 # A notice cannot be interrupted, and an announcement waits for a lull.
 RequestKind = Literal["reply", "say", "notice", "announcement"]
 # A closing tool (hang up, transfer, hand over) runs only once the words before it have been heard.
-Effect = Literal["read", "write", "closing", "refused"]
+Effect = Literal["read", "write", "closing", "refused", "question"]
 GenerationStatus = Literal["completed", "cancelled", "dropped", "failed", "voiceless", "vetoed"]
 ToolStatus = Literal["done", "failed", "unknown"]
 
@@ -121,13 +121,27 @@ class PlaybackDrained:
 
 @dataclass(frozen=True, slots=True)
 class ToolRequested:
-    response_id: str
+    response_id: str | None  # None when the application asks, which then gets the answer in place of the model
     call_id: str
     tool: str
     effect: Effect
     arguments: int = 0  # equal for calls with equal arguments
     confirm: bool = False
     compensable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class QuestionAsked:
+    """The application wants a yes or a no, by the rules of a read-back. A yes is answered with "result"."""
+
+    call_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class EntryChanged:
+    """While the user is keying in a secret, a tool that waits for it is not slow."""
+
+    open: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,6 +204,8 @@ Input = (
     | PlaybackChanged
     | PlaybackDrained
     | ToolRequested
+    | QuestionAsked
+    | EntryChanged
     | ToolScreened
     | OperationRecorded
     | ToolFinished

@@ -57,6 +57,7 @@ class Operations:
         self.repeats = Repeats()
         self.rounds_done = 0
         self.defer_answers = False
+        self._entry_open = False
 
     def find(self, *states: State) -> list[Operation]:
         return [operation for operation in self.open.values() if operation.state in states]
@@ -67,6 +68,21 @@ class Operations:
         self._seen.add(call.call_id)
         operation = self.open[call.call_id] = Operation(call)
         return operation
+
+    def ask(self, call_id: str) -> None:
+        if question := self.add(ToolRequested(None, call_id, "", "question")):
+            question.state = "unread"
+
+    def approve(self, operation: Operation, by: str) -> None:
+        if operation.call.effect == "question":
+            self.answer(operation, "result")
+        else:
+            self.record(operation, by)
+
+    def set_entry_open(self, entry_open: bool) -> None:
+        self._entry_open = entry_open
+        for operation in self.open.values():
+            operation.hold_ms = self._step.now_ms + HOLD_AFTER_MS
 
     def recall(self, past: OperationRecalled) -> None:
         operation = self.add(ToolRequested("", past.call_id, past.tool, "write", past.arguments))
@@ -111,7 +127,7 @@ class Operations:
 
     def run(self, operation: Operation) -> None:
         operation.state = "running"
-        operation.hold_ms = operation.hold_ms or self._step.now_ms + HOLD_AFTER_MS
+        operation.hold_ms = max(operation.hold_ms, self._step.now_ms + HOLD_AFTER_MS)
         self._step.emit(RunTool(operation.id))
 
     def finished(self, event: ToolFinished) -> None:
@@ -133,10 +149,10 @@ class Operations:
             self._step.emit(CancelTool(operation.id))
         self.answer(operation, answer, quiet=quiet)
 
-    def abandon(self, response_id: str | None = None) -> None:
-        """Drop what has not got anywhere yet, of one response or of all: its request may no longer stand."""
+    def abandon(self, response_id: str) -> None:
+        """Drop a response's calls that have not got anywhere yet: the request behind them may no longer stand."""
         for operation in self.find("waiting", "screening"):
-            if response_id in (None, operation.call.response_id):
+            if operation.call.response_id == response_id:
                 self.drop(operation, "abandoned")
 
     def stop(self, *, compensate: bool) -> None:
@@ -151,7 +167,8 @@ class Operations:
     def answer(self, operation: Operation, answer: Answer, *, quiet: bool = False, earlier: str | None = None) -> None:
         del self.open[operation.id]
         response_id = operation.call.response_id
-        if not quiet:
+        quiet |= response_id is None
+        if not quiet and response_id is not None:
             self._to_tell.add(response_id)
         self._step.emit(AnswerCall(operation.id, answer, earlier, deferred=self.defer_answers and not quiet))
 
@@ -164,7 +181,9 @@ class Operations:
 
     def holding_due(self) -> bool:
         slow = self.find(*UNDER_WAY)
-        if not any(self._step.due(operation.hold_ms) for operation in slow if operation.call.effect != "closing"):
+        if self._entry_open or not any(
+            self._step.due(operation.hold_ms) for operation in slow if operation.call.effect != "closing"
+        ):
             return False
         for operation in slow:
             operation.hold_ms = self._step.now_ms + HOLD_AGAIN_MS
@@ -175,7 +194,7 @@ class Operations:
         for other in list(self.open.values()):
             if other is operation or other.call.tool != call.tool or other.state == "waiting":
                 continue
-            if other.state in AT_GATE and other.call.response_id != call.response_id:
+            if other.state in AT_GATE and len({other.call.response_id, call.response_id} - {None}) == 2:
                 self.answer(other, "superseded", quiet=True)
             elif other.call.arguments == call.arguments:
                 self.answer(operation, "in_progress", quiet=other.state not in UNDER_WAY)
@@ -185,7 +204,7 @@ class Operations:
             self.repeats.replay(twin, self.rounds_done)
             self.answer(operation, "repeat", earlier=twin.call_id)
             return True
-        if call.confirm and self.repeats.just_ran(call.tool):
+        if call.confirm and call.response_id is not None and self.repeats.just_ran(call.tool):
             self.answer(operation, "tell_first")
             return True
         operation.again = twin is not None

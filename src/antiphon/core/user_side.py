@@ -148,7 +148,7 @@ class UserSide:
         agent.end_answer("interrupted")
         agent.responses.forget_phrases()
         for operation in self._operations.find("waiting", "screening"):
-            if held is None or held.id != operation.call.response_id:
+            if operation.call.response_id not in (None, held and held.id):
                 self._operations.drop(operation, "abandoned")
         if agent.ending and not agent.ending.firm:
             agent.ending = None

@@ -41,6 +41,9 @@ class SessionLog(Protocol):
     def put_event(self, at_ms: int, kind: str, payload: Mapping[str, Any]) -> None:
         """Append an audit or timing event."""
 
+    def put_audio(self, at_ms: int, pcm: bytes, rate: int) -> None:
+        """Append to the recording: 16-bit frames of two channels, the user's and then the agent's."""
+
     def checkpoint(self, state: Mapping[str, Any]) -> None:
         """Replace what is needed, beside the transcript, to reopen the session."""
 

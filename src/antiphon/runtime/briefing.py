@@ -44,10 +44,15 @@ def fill(text: str, variables: Mapping[str, str]) -> str:
 
 
 async def brief(
-    agent: Agent, profile: Profile, extras: Extras, transport: TransportInfo, turn_control: TurnControl | None
+    agent: Agent,
+    profile: Profile,
+    extras: Extras,
+    transport: TransportInfo,
+    turn_control: TurnControl | None,
+    own: Sequence[Tool] = (),
 ) -> Briefing:
     closing = closing_tools(agent)
-    tools = await resolve_tools([*agent.tools, *closing, *extras.tools])
+    tools = await resolve_tools([*agent.tools, *closing, *own, *extras.tools])
     allowed = {tool.name: tool for tool in tools if profile.tools is None or tool.name in profile.tools}
     added = "" if profile.lock_instructions else extras.instructions
     parts = (fill(agent.instructions, agent.variables), fill(profile.context, agent.variables), added)

@@ -1,4 +1,4 @@
-"""The built-in tools that end a call or pass it on. Each runs only once the words before it have been heard."""
+"""The built-in tools that act on the call itself. A closing one runs only once the words before it have been heard."""
 
 import re
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from antiphon.agent.agent import Agent
+from antiphon.agent.consent import KINDS, Consent
 from antiphon.agent.context import ToolContext
 from antiphon.agent.tools import Tool
 from antiphon.core.context import Message
@@ -34,6 +35,19 @@ def closing_tools(agent: Agent) -> list[Tool]:
         about = f"Let {other.name} take over the call. {other.description}".strip()
         offers.append((ToolSpec(name, about, _NO_ARGUMENTS), partial(_hand_over, other)))
     return [Tool(spec, run, read_only=True) for spec, run in offers]
+
+
+def consent_tools(consent: Consent) -> list[Tool]:
+    """Consent is given only through the gate, but any clear word withdraws it."""
+    about = "Stop recording the call, or stop processing the user's voice, when the user asks for that."
+    kind = {"type": "object", "properties": {"kind": {"type": "string", "enum": list(KINDS)}}, "required": ["kind"]}
+    return [Tool(ToolSpec("withdraw_consent", about, kind), _withdraw, read_only=True)] if consent != Consent() else []
+
+
+async def _withdraw(context: ToolContext, arguments: Mapping[str, Any]) -> str:
+    kind = "processing" if arguments.get("kind") == "processing" else "recording"
+    context.session.set_consent(kind, False, by="user")
+    return f"The {kind} has stopped."
 
 
 async def _end(context: ToolContext, arguments: Mapping[str, Any]) -> str:

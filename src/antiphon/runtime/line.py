@@ -1,14 +1,14 @@
 """What the parts of one running session share."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from antiphon.agent.agent import Agent
 from antiphon.agent.call import Call
 from antiphon.agent.hooks import HookPoint, run_hooks
+from antiphon.core.commands import ReportGate
 from antiphon.core.context import ContextItem, Entry
 from antiphon.core.history import History
 from antiphon.core.inputs import Input
@@ -19,7 +19,17 @@ from antiphon.runtime.events import Publisher, Subscriber
 from antiphon.runtime.inbox import Inbox
 from antiphon.runtime.options import Services
 
-logger = logging.getLogger(__name__)
+
+class Monitor(Protocol):
+    """Is told of the sound in both directions."""
+
+    def heard(self, pcm: bytes) -> None: ...
+
+    def sent(self, pcm: bytes) -> None: ...
+
+    def cleared(self) -> None: ...
+
+    def flush(self) -> None: ...
 
 
 @dataclass
@@ -32,6 +42,10 @@ class Line:
     on_fault: Callable[[Exception], None]
     language: str | None = None  # of the user's last words, or else the hint
     earlier: Sequence[ContextItem] = ()  # from before this session: shown to the model, and not stored again
+    notes: Sequence[ContextItem] = ()  # stand in for the entries before `verbatim_from_ms`
+    verbatim_from_ms: int = 0
+    recorder: Monitor | None = None
+    ended: bool = False
     history: History = field(default_factory=History)
     subscribers: list[Subscriber] = field(default_factory=list)
     # Each gives what a model must see and the transcript does not hold yet.
@@ -44,6 +58,7 @@ class Line:
     log: SessionLog = field(init=False)
     inbox: Inbox = field(init=False)
     publisher: Publisher = field(init=False)
+    checkpoint: Callable[[], None] = field(init=False)
 
     def now_ms(self) -> int:
         return round((asyncio.get_running_loop().time() - self.origin) * 1000)
@@ -54,12 +69,22 @@ class Line:
     def publish(self, kind: str, about: str | None = None, /, **payload: Any) -> None:
         self.publisher.publish(self.subscribers, kind, about, payload)
 
+    def publish_gate(self, gate: ReportGate, operation_id: str | None, read_back: str) -> None:
+        call_id = gate.call_id
+        if gate.state in ("reading", "reading_repeat"):
+            self.publish("approval.requested", call_id, call_id=call_id, operation_id=operation_id, read_back=read_back)
+        elif gate.state == "armed":
+            self.publish("approval.armed", call_id, call_id=call_id)
+        else:
+            self.publish("approval.resolved", call_id, call_id=call_id, approved=gate.state == "approved")
+
     def remember(self, entry: Entry) -> None:
         self.history.put(entry)
         self.log.put_entry(entry)
 
     def context(self) -> list[ContextItem]:
-        return [*self.earlier, *self.history.context(entry for source in self.unsettled for entry in source())]
+        unsettled = (entry for source in self.unsettled for entry in source())
+        return [*self.earlier, *self.notes, *self.history.context(unsettled, self.verbatim_from_ms)]
 
     def has_hooks(self, point: HookPoint) -> bool:
         return any(hook.point == point for hook in self.agent.hooks)

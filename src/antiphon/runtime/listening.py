@@ -78,8 +78,13 @@ class Listening:
     def connected(self) -> None:
         self.microphone.forwarding = self._item is not None or self._listens_always
 
+    def reconnected(self) -> None:
+        """A fallback may need to be told of a turn that the last provider found by itself."""
+        if self.open_turn and self._line.link.previews and self._item is None:
+            self._begin_item(0)
+
     def on_edge(self, edge: SpeechEdge) -> None:
-        if not self.push_to_talk:
+        if not (self.push_to_talk or self.microphone.withheld):
             work = self.speech_started if edge.speaking else self.speech_stopped
             self._line.inbox.post(partial(work, "detector", edge.ago_ms))
 
@@ -89,12 +94,16 @@ class Listening:
         if self._silent_since_ms is not None and at_ms - self._silent_since_ms in PAUSE_RANGE_MS:
             self._pauses_ms.append(at_ms - self._silent_since_ms)
         line.submit(inputs.SpeechStarted(source, at_ms))
+        self._begin_item(ago_ms + PRE_ROLL_MS if source == "detector" else 0)
+
+    def _begin_item(self, pre_roll_ms: int) -> None:
+        line = self._line
         if (turn := self.open_turn) and self._item is None and line.link.info.turn_control == "core":
             self._item = turn.id if line.link.previews else f"{turn.id}.{len(turn.items) + 1}"
             self._add_item(turn, self._item)
             line.link.begin_turn(self._item)
-            if not self.microphone.forwarding and source == "detector":
-                line.link.send_audio(self.microphone.last(ago_ms + PRE_ROLL_MS))
+            if not self.microphone.forwarding and pre_roll_ms:
+                line.link.send_audio(self.microphone.last(pre_roll_ms))
             self.microphone.forwarding = True
 
     def speech_stopped(self, source: Source, ago_ms: int = 0, *, respond: bool = True) -> None:
@@ -128,7 +137,7 @@ class Listening:
                 self._provider_stopped(turn)
                 if event.withdrawn:
                     self._transcribed(turn, provider.UserTranscript(event.item_id, "", final=True))
-            case provider.UserTranscript() if turn or event.text:
+            case provider.UserTranscript() if turn or event.text or (self.open_turn and not event.final):
                 if turn := turn or self._adopt(event.item_id):
                     self._transcribed(turn, event)
 
@@ -190,10 +199,10 @@ class Listening:
     def _adopt(self, item_id: str) -> UserTurn | None:
         """Find the turn for words that came with no speech boundaries, or open one if the detector missed them."""
         now_ms, turn = self._line.now_ms(), self.open_turn
-        wordless = [t for t in self.turns if t.state == "committed" and not t.items]
-        if wordless and now_ms - wordless[0].ended_ms < LATE_TRANSCRIPT_MS:
+        recent = (t for t in self.turns if now_ms - t.ended_ms < LATE_TRANSCRIPT_MS)
+        if wordless := [t for t in recent if t.state == "committed" and not t.items]:
             turn = wordless[0]
-        elif turn is None:
+        elif turn is None and not (self.push_to_talk or self.microphone.withheld):
             self._line.submit(inputs.SpeechStarted("provider", now_ms))
             self.speech_stopped("provider")
             turn = self.open_turn

@@ -14,7 +14,7 @@ class Microphone:
         self.rate = line.transport.info.input_rate
         self.silenced_by: set[str] = set()  # while any reason holds, everybody hears silence
         self.forwarding = False
-        self.taps: list[Callable[[bytes], None]] = []
+        self.withheld = False  # not even silence goes to the provider
         self._line = line
         self._recent = bytearray()
         self._trim_at = self._bytes(2 * KEPT_MS)
@@ -34,13 +34,15 @@ class Microphone:
             return
         if self.silenced_by:
             pcm = bytes(len(pcm))
+        if self._line.recorder:
+            self._line.recorder.heard(pcm)
+        if self.withheld:
+            pcm = bytes(len(pcm))
         if len(self._recent) > self._trim_at:
             self._trim()
         self._recent += pcm
-        if self.forwarding:
+        if self.forwarding and not self.withheld:
             self._line.link.send_audio(pcm)
-        for tap in self.taps:
-            tap(pcm)
         self._stream.push(pcm)
 
     def last(self, ms: int) -> bytes:

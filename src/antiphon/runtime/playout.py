@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from antiphon.ports.transport import Transport
+from antiphon.runtime.line import Line
 
 CHUNK_MS = 100  # each is acknowledged, so this bounds the error in what was heard
 ACKNOWLEDGEMENT_LIMIT_S = 3.0  # after the audio should have ended; then it counts as heard, by estimate
@@ -14,9 +15,10 @@ class Playout:
     """Sends a little ahead of real time. The audio is kept, because a pause takes back what was not yet played."""
 
     def __init__(
-        self, response_id: str, transport: Transport, on_audible: Callable[[bool], None], on_drained: Callable[[], None]
+        self, response_id: str, line: Line, on_audible: Callable[[bool], None], on_drained: Callable[[], None]
     ) -> None:
-        self.transport = transport
+        transport = self.transport = line.transport
+        self._line = line
         self.estimated = not transport.info.acknowledges
         self.first_heard_at: float | None = None  # on the loop's clock
         self._id = response_id
@@ -69,6 +71,8 @@ class Playout:
         if self.transport.info.clears and not self._cleared and self.heard_ms < self.sent_ms:
             self._acknowledged_ms, self._cleared, self._runs_out_at = self.heard_ms, True, 0.0
             self.transport.clear()
+            if self._line.recorder:
+                self._line.recorder.cleared()
 
     def move_to(self, transport: Transport) -> None:
         """What the last listener had not acknowledged is played again to the new one."""
@@ -104,6 +108,8 @@ class Playout:
         self._runs_out_at = max(self._runs_out_at, now) + size / 2 / self._rate
         self.first_heard_at = self.first_heard_at or now
         self.transport.play(self._id, pcm, self.sent_ms)
+        if self._line.recorder:
+            self._line.recorder.sent(pcm)
         if not self._audible:
             self._audible = True
             self._on_audible(True)

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 from antiphon.agent.call import CallResult
 from antiphon.agent.handlers import call_handler
@@ -28,6 +29,9 @@ from antiphon.runtime.inbox import Inbox
 from antiphon.runtime.keypad import Keypad
 from antiphon.runtime.line import Line
 from antiphon.runtime.listening import Listening
+from antiphon.runtime.notes import NoteTaker
+from antiphon.runtime.privacy import Privacy
+from antiphon.runtime.questions import Questions
 from antiphon.runtime.requests import Request
 from antiphon.runtime.speaking import Speaking
 from antiphon.runtime.spending import Spending
@@ -41,13 +45,19 @@ CLOSE_LIMIT_S = 10.0  # for each thing that must be closed or called at the end
 
 
 class Running:
-    def __init__(self, line: Line, runner: ToolRunner) -> None:
+    def __init__(self, line: Line, runner: ToolRunner, rebrief: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self.line = line
         self.listening = Listening(line, lambda: self.speaking.backdrop())
         self.tool_calls = ToolCalls(line, self.listening, runner)
-        self.speaking: Speaking = Speaking(line, self.listening, self.tool_calls, self._correct)
-        self.keypad = Keypad(line, self.listening, self.tool_calls)
-        self.is_open = self.ended = False
+        self.speaking: Speaking = Speaking(line, self.listening, self.tool_calls, self._read_back, self._correct)
+        self.questions = Questions(line)
+        self.privacy = Privacy(line, self.listening.microphone, self.questions, self._leave)
+        self.keypad = Keypad(line, self.listening, self.privacy, runner.keep_secret)
+        self.note_taker = NoteTaker(
+            line, self.tool_calls.write_outputs, lambda usage: self.spending.add(usage), lambda: line.spawn(rebrief())
+        )
+        line.checkpoint = self._checkpoint
+        self.is_open = False
         self.became_idle = asyncio.Event()
         self.closed = asyncio.Event()
         self.result: CallResult | None = None
@@ -78,7 +88,7 @@ class Running:
         policy = self._policy(budget, elapsed_ms + 1)
         line.inbox = Inbox(policy, line.log, line.now_ms, self._perform, self._decided, line.on_fault)
         spent = provider.Usage(**checkpoint.get("usage", {}))
-        self.spending = Spending(line, budget, spent, self._exhausted)
+        self.spending: Spending = Spending(line, budget, spent, self._leave)
         self.adopt(briefing)
         self.is_open = True
 
@@ -86,6 +96,7 @@ class Running:
         line.publish("session.started", **details, capabilities=sorted(line.link.capabilities), gaps=self._gaps())
         self._connected()
         self.listening.microphone.open(self.listening.on_edge)
+        self.privacy.start(checkpoint.get("consents") if stored else None)
         self.tool_calls.recall(past)
         for event in self._early:
             self._on_provider(event)
@@ -106,7 +117,7 @@ class Running:
     def fail(self, fault: Exception) -> None:
         """A broken invariant ends this one call, loudly. The core is not trusted to do it."""
         logger.error("The call failed", exc_info=fault, extra={"session_id": self.line.id})
-        if self.is_open and not self.ended:
+        if self.is_open and not self.line.ended:
             self.line.publish("error", code="internal", message=f"The call failed with {type(fault).__name__}.")
             self._end("error")
             self.line.submit(inputs.EndRequested("error"))
@@ -149,7 +160,7 @@ class Running:
         if not self.is_open:
             if not isinstance(event, Reconnecting | Reconnected):
                 self._early.append(event)
-        elif not self.ended:
+        elif not self.line.ended:
             self.line.inbox.post(partial(self._route, event))
 
     def _route(self, event: provider.ProviderEvent | Reconnecting | Reconnected) -> None:
@@ -165,6 +176,7 @@ class Running:
                 line.publish("provider.reconnecting", code=event.error.code, message=str(event.error))
             case Reconnected():
                 line.publish("provider.reconnected", provider=line.link.info.provider, rotated=event.rotated)
+                self.listening.reconnected()
                 self._connected()
                 if event.unsure:
                     self.ask("say", Request(say=phrase("please_repeat", line.language)))
@@ -184,14 +196,22 @@ class Running:
                 self.tool_calls.note_pending()
             elif command.floor == "idle":
                 self._checkpoint()
+                if not self.line.inbox.conversation.at_gate:
+                    self.note_taker.catch_up()
         elif isinstance(command, commands.ResponseCommand):
             self.speaking.perform(command)
         elif isinstance(command, commands.TurnCommand):
             self.listening.perform(command)
         elif isinstance(command, commands.EndSession):
             self._end(command.reason)
+        elif isinstance(command, commands.ReportGate | commands.AnswerCall) and command.call_id in self.questions.open:
+            self.questions.perform(command)
         else:
             self.tool_calls.perform(command)
+
+    def _read_back(self, call_id: str) -> str:
+        question = self.questions.open.get(call_id)
+        return question[0] if question else self.tool_calls.read_back(call_id)
 
     def _decided(self) -> None:
         if self.line.inbox.conversation.idle:
@@ -200,26 +220,33 @@ class Running:
     def _correct(self, instructions: str) -> None:
         self.ask("reply", Request(instructions=instructions, allow_tools=False))
 
-    def _exhausted(self, reason: str) -> None:
+    def _leave(self, reason: str) -> None:
         self.ask("notice", Request(say=phrase(reason, self.line.language)))
         self.line.submit(inputs.EndRequested(reason, after_speech=True, firm=True))
 
     def _checkpoint(self) -> None:
         line = self.line
-        state = {"agent": line.agent.name, "language": line.language, "usage": asdict(self.spending.usage)}
+        state = {
+            "agent": line.agent.name,
+            "language": line.language,
+            "usage": asdict(self.spending.usage),
+            "consents": dict(self.privacy.consents),
+            "notes": self.note_taker.state(),
+        }
         line.log.checkpoint(state)
-        if line.has_hooks(HookPoint.CHECKPOINT) and not self.ended:
+        if line.has_hooks(HookPoint.CHECKPOINT) and not self.line.ended:
             line.spawn(self._observe(HookPoint.CHECKPOINT, state=state))
 
     async def _observe(self, point: HookPoint, **data: object) -> None:
         await self.line.run_hooks(point, **data)
 
     def _end(self, reason: str) -> None:
-        if not self.ended:
-            self.ended = True
+        if not self.line.ended:
+            self.line.ended = True
             self.became_idle.set()
             self.listening.microphone.close()
             self.keypad.close()
+            self.privacy.close()
             self.spending.close()
             self._closing = asyncio.create_task(self._close(reason))
 

@@ -3,15 +3,16 @@
 import asyncio
 import inspect
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Self
 
 from antiphon.agent.agent import Agent
 from antiphon.agent.call import Call, CallResult
+from antiphon.agent.consent import ConsentKind, check_kind
 from antiphon.agent.profiles import Profile
-from antiphon.agent.tools import ToolSource
+from antiphon.agent.tools import Tool, ToolSource
 from antiphon.core import inputs
 from antiphon.core.commands import Floor
 from antiphon.core.context import ContextItem, Entry, Message
@@ -19,8 +20,9 @@ from antiphon.errors import AntiphonError
 from antiphon.ports.provider import SessionInfo
 from antiphon.ports.store import StoredSession
 from antiphon.ports.transport import Transferrer, Transport
-from antiphon.runtime.actions import ToolRunner
+from antiphon.runtime.actions import Outcome, ToolRunner
 from antiphon.runtime.briefing import Briefing, Extras, brief, fill, profile_of
+from antiphon.runtime.call_control import consent_tools
 from antiphon.runtime.events import Event, EventStream, Subscriber
 from antiphon.runtime.line import Line
 from antiphon.runtime.options import Services
@@ -51,7 +53,7 @@ class Session:
         self._line = Line(self.id, agent, call, services, transport, lambda fault: self._parts.fail(fault))
         self._line.language, self._line.earlier = agent.language, earlier
         self._runner = ToolRunner(self, services.store.ledger)
-        self._parts: Running = Running(self._line, self._runner)
+        self._parts: Running = Running(self._line, self._runner, self.update)
         self._extras = Extras()
         self._messages = 0
 
@@ -91,7 +93,7 @@ class Session:
 
     @property
     def ended(self) -> bool:
-        return self._parts.ended
+        return self._line.ended
 
     def subscribe(self, callback: Subscriber) -> Callable[[], None]:
         """Call back with every event, on the event loop, until the returned function is called. It must not block."""
@@ -291,6 +293,43 @@ class Session:
         self._line.publish("call.transferred", to=to, summary=summary)
         self._submit(inputs.EndRequested("transferred", after_speech=True, firm=True))
 
+    async def confirm(self, question: str) -> bool:
+        """Ask aloud. True only for a clear yes that came after the whole question had been heard."""
+        _check(question)
+        return await asyncio.shield(self._live.questions.ask(question))
+
+    async def act(self, tool: Tool, **arguments: object) -> Outcome:
+        """Use a tool as the model would: a write is read back, approved and put in the ledger."""
+        return await asyncio.shield(self._live.tool_calls.act(tool, arguments))
+
+    def note_fact(self, name: str, value: str) -> None:
+        """Keep something in the model's context for the whole call, however long it gets."""
+        self._live.note_taker.add_fact(name, value)
+        self._line.link.add_message(Message("system", f"Fact: {name} = {value}"))
+        self._line.checkpoint()
+
+    # Privacy
+
+    @property
+    def consents(self) -> Mapping[ConsentKind, bool]:
+        return dict(self._parts.privacy.consents)
+
+    def set_consent(self, kind: ConsentKind, given: bool, *, by: str = "application") -> None:
+        """Takes effect at once, and leaves an audit entry."""
+        check_kind(kind)
+        self._live.privacy.set(kind, given=given, by=by)
+
+    async def secure_entry(self, name: str, prompt: str, *, timeout_s: float = 60) -> str:
+        """For a tool: ask for a value by keypad or a page's field. No model, transcript or recording gets it."""
+        self.say(prompt)
+        value = await self._live.privacy.enter_secret(name, prompt, timeout_s)
+        self._runner.keep_secret(name, value)
+        return value
+
+    def submit_secret(self, value: str) -> None:
+        """The value from a page's field, after `secure_entry.requested`."""
+        self._parts.privacy.submit_secret(value[:MAX_TEXT_CHARS])
+
     # A listener that drops and returns
 
     def detach(self) -> None:
@@ -321,7 +360,8 @@ class Session:
         (reasons.discard if held else reasons.add)("push_to_talk")
 
     async def _brief(self, agent: Agent, profile: Profile, extras: Extras) -> Briefing:
-        return await brief(agent, profile, extras, self._line.transport.info, self._line.services.turn_control)
+        own = [*consent_tools(self._parts.privacy.policy), *self._parts.note_taker.tools]
+        return await brief(agent, profile, extras, self._line.transport.info, self._line.services.turn_control, own)
 
     async def _become(self, agent: Agent, extras: Extras) -> None:
         # An agent that does not know the call's profile is still bound by it.
@@ -337,6 +377,7 @@ class Session:
         if stored is None:
             raise AntiphonError(f"There is no session {self.id} of this caller to reopen. Start a new one.")
         self._line.language = stored.checkpoint.get("language", self.language)
+        self._parts.note_taker.restore(stored.checkpoint.get("notes", {}))
         if agent := self.agent.find(stored.checkpoint.get("agent", "")):
             await self._become(replace(agent, on_end=self.agent.on_end), self._extras)
         return stored

@@ -38,13 +38,19 @@ ResponseEvent = (
 
 class Speaking:
     def __init__(
-        self, line: Line, listening: Listening, tool_calls: ToolCalls, correct: Callable[[str], object]
+        self,
+        line: Line,
+        listening: Listening,
+        tool_calls: ToolCalls,
+        read_back: Callable[[str], str],
+        correct: Callable[[str], object],
     ) -> None:
         self.requests: dict[str, Request] = {}
         self.text_only_replies = False
         self._line = line
         self._listening = listening
         self._tool_calls = tool_calls
+        self._read_back = read_back
         self._guards = Guards(line, self._passed, correct)
         self._live: dict[str, Utterance] = {}  # anything under another id is stale
         self._past: deque[str] = deque(maxlen=64)
@@ -145,9 +151,7 @@ class Speaking:
     def _add(self, response_id: str, purpose: Purpose, request: Request) -> Utterance:
         line = self._line
         request.text_only |= line.transport.info.channel == "text"
-        playout = Playout(
-            response_id, line.transport, partial(self._audible, response_id), partial(self._drained, response_id)
-        )
+        playout = Playout(response_id, line, partial(self._audible, response_id), partial(self._drained, response_id))
         utterance = self._live[response_id] = Utterance(response_id, purpose, request, playout, line.now_ms())
         return utterance
 
@@ -170,7 +174,7 @@ class Speaking:
         elif command.purpose == "phrase":
             request = Request(say=phrase(command.subject, line.language))
         elif command.purpose == "read_back":
-            request = Request(say=self._tool_calls.read_back(command.subject))
+            request = Request(say=self._read_back(command.subject))
         else:
             request = self.requests[command.subject]
         utterance = self._add(command.response_id, command.purpose, request)

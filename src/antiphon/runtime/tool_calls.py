@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import uuid
 from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -51,6 +52,7 @@ class _Pending:
     again: bool = False
     recorded: bool = False
     task: asyncio.Task[None] | None = None
+    result: asyncio.Future[Outcome] | None = None  # where the application asked
 
     def entry(self, output: str, at_ms: int) -> Entry:
         call = self.invocation.call
@@ -64,14 +66,13 @@ class ToolCalls:
     def __init__(self, line: Line, listening: Listening, runner: ToolRunner) -> None:
         self.tools: Mapping[str, Tool] = {}
         self.closing: frozenset[str] = frozenset()
-        self.at_gate: str | None = None
         self.writing: set[asyncio.Task[None]] = set()  # these outlive the call: a write is never cut off
         self._line = line
         self._listening = listening
         self._runner = runner
         self._pending: dict[str, _Pending] = {}
         self._seen: set[str] = set()
-        self._write_outputs: dict[str, str] = {}
+        self.write_outputs: dict[str, str] = {}
         self._fingerprints: dict[str, int] = {}
         self._deferred: list[tuple[ToolCall, str]] = []
         line.unsettled.append(self._unsettled)
@@ -81,14 +82,25 @@ class ToolCalls:
             return
         self._seen.add(call.call_id)
         invocation = self._runner.freeze(call, self.tools if allowed else {}, self._line.language or "en")
-        refusal = invocation.refusal or self._doubt(invocation)
-        self._pending[call.call_id] = _Pending(invocation, self._line.now_ms(), refusal or "")
+        self._submit(_Pending(invocation, self._line.now_ms(), invocation.refusal or self._doubt(invocation) or ""))
+
+    def act(self, tool: Tool, arguments: Mapping[str, Any]) -> asyncio.Future[Outcome]:
+        """A call of the application's, under the same policy, gate and ledger as the model's."""
+        call = ToolCall("", f"act_{uuid.uuid4().hex[:24]}", tool.name, orjson.dumps(arguments).decode())
+        invocation = self._runner.freeze(call, {tool.name: tool}, self._line.language or "en")
+        result = asyncio.Future[Outcome]()
+        self._submit(_Pending(invocation, self._line.now_ms(), invocation.refusal or "", result=result))
+        return result
+
+    def _submit(self, pending: _Pending) -> None:
+        invocation, call, refusal = pending.invocation, pending.invocation.call, pending.output
+        self._pending[call.call_id] = pending
         effect: Effect = "write" if invocation.writes else "closing" if call.name in self.closing else "read"
         self._line.submit(
             inputs.ToolRequested(
-                call.response_id,
+                None if pending.result else call.response_id,
                 call.call_id,
-                call.name if call.name in self.tools else "",
+                call.name if invocation.job else "",
                 "refused" if refusal else effect,
                 self._number(invocation.fingerprint) if invocation.writes else 0,
                 confirm=invocation.read_back is not None,
@@ -117,7 +129,7 @@ class ToolCalls:
                 pending.task = self._spawn_write(self._conclude(pending, operation))
                 line.submit(recalled("unsettled"))
             elif operation.state in ("done", "unknown"):
-                self._write_outputs[call_id] = known.output
+                self.write_outputs[call_id] = known.output
                 replies = (e for e in entries[at:] if isinstance(e.item, Message) and e.item.role == "assistant")
                 line.submit(recalled("told" if any(not entry.interrupted for entry in replies) else "untold"))
 
@@ -147,7 +159,8 @@ class ToolCalls:
                 self._publish_request(pending)
                 pending.task = line.spawn(self._screen(pending))
             case commands.ReportGate():
-                self._report_gate(pending, command)
+                pending.status, pending.again = _UNAPPROVED, pending.again or command.state == "reading_repeat"
+                line.publish_gate(command, pending.invocation.operation_id, self.read_back(call_id))
             case commands.RecordOperation():
                 pending.status, pending.recorded = _RUNNING, True
                 pending.task = self._spawn_write(self._record(pending, self._approval(command.approved_by)))
@@ -196,18 +209,6 @@ class ToolCalls:
             "tool.requested", call.call_id, call_id=call.call_id, name=call.name, response_id=call.response_id
         )
 
-    def _report_gate(self, pending: _Pending, gate: commands.ReportGate) -> None:
-        line, call_id = self._line, gate.call_id
-        self.at_gate = None if gate.state in ("approved", "refused") else call_id
-        if gate.state in ("reading", "reading_repeat"):
-            pending.status, pending.again = _UNAPPROVED, gate.state == "reading_repeat"
-            details = {"operation_id": pending.invocation.operation_id, "read_back": self.read_back(call_id)}
-            line.publish("approval.requested", call_id, call_id=call_id, **details)
-        elif gate.state == "armed":
-            line.publish("approval.armed", call_id, call_id=call_id)
-        else:
-            line.publish("approval.resolved", call_id, call_id=call_id, approved=gate.state == "approved")
-
     def _spawn_write(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = self._line.spawn(work)
         self.writing.add(task)
@@ -249,24 +250,25 @@ class ToolCalls:
     def _answer(self, pending: _Pending, command: commands.AnswerCall) -> None:
         line, call, output = self._line, pending.invocation.call, pending.output
         if command.answer != "result":
-            earlier = self._write_outputs.get(command.earlier_call_id or "", "")
+            earlier = self.write_outputs.get(command.earlier_call_id or "", "")
             output = _ANSWERS[command.answer].format(earlier=earlier)
         elif pending.recorded:
-            self._write_outputs[call.call_id] = output
-        if self.at_gate == call.call_id:
-            self.at_gate = None
+            self.write_outputs[call.call_id] = output
         if command.answer not in _NEVER_STOOD:
             # After a refusal it is the user's words that want an answer, so they stay last.
             line.remember(
                 pending.entry(output, pending.requested_ms if command.answer == "declined" else line.now_ms())
             )
-        if command.deferred:
+        if pending.result:
+            status = pending.outcome.status if pending.outcome else "failed"
+            pending.result.set_result(Outcome(status, output))
+        elif command.deferred:
             self._deferred.append((call, output))
         else:
             line.link.send_tool_result(call, output, quiet=True)
         if pending.task or command.answer not in _NEVER_STOOD:
-            status = pending.outcome.status if pending.outcome else command.answer.replace("result", "refused")
-            details = {"name": call.name, "status": status, "wait_ms": line.now_ms() - pending.requested_ms}
+            ending = pending.outcome.status if pending.outcome else command.answer.replace("result", "refused")
+            details = {"name": call.name, "status": ending, "wait_ms": line.now_ms() - pending.requested_ms}
             line.publish("tool.finished", call.call_id, call_id=call.call_id, **details)
 
     def _send_deferred(self) -> None:

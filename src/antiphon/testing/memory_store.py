@@ -162,6 +162,7 @@ class MemoryLog:
     records: list[tuple[int, object]] = field(default_factory=list)
     entries: dict[str, Entry] = field(default_factory=dict)
     events: list[tuple[int, str, Mapping[str, Any]]] = field(default_factory=list)
+    audio: list[tuple[int, bytes, int]] = field(default_factory=list)
     state: Mapping[str, Any] = field(default_factory=dict)
     end_reason: str | None = None
 
@@ -176,6 +177,9 @@ class MemoryLog:
 
     def put_event(self, at_ms: int, kind: str, payload: Mapping[str, Any]) -> None:
         self.events.append((at_ms, kind, payload))
+
+    def put_audio(self, at_ms: int, pcm: bytes, rate: int) -> None:
+        self.audio.append((at_ms, pcm, rate))
 
     def checkpoint(self, state: Mapping[str, Any]) -> None:
         self.state = copy.deepcopy(state)

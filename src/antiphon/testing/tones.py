@@ -20,7 +20,7 @@ WORD_S = 0.3
 
 def tone(hertz: float, seconds: float, rate: int, level: int = LEVEL) -> bytes:
     phase = 2 * np.pi * hertz * np.arange(round(seconds * rate)) / rate
-    return (level * np.sin(phase)).astype("<i2").tobytes()
+    return bytes((level * np.sin(phase)).astype("<i2"))
 
 
 @lru_cache(maxsize=256)

@@ -40,6 +40,21 @@ _PHRASES: dict[str, dict[str, str]] = {
         "ru": "Мне не удалось это выполнить, ничего не сделано.",
         "zh": "我无法继续这项操作，所以没有执行。",
     },
+    "consent_processing": {
+        "en": "To answer you, an automated system must process your voice. Do you agree? Press 1 for yes or 2 for no.",
+        "ru": "Чтобы ответить вам, система должна обработать ваш голос. Вы согласны? Нажмите 1, если да, или 2, если нет.",
+        "zh": "为了回答您，自动系统需要处理您的语音。您同意吗？同意请按1，不同意请按2。",
+    },
+    "consent_recording": {
+        "en": "May we record this call?",
+        "ru": "Вы согласны на запись этого разговора?",
+        "zh": "我们可以对这次通话录音吗？",
+    },
+    "no_consent": {
+        "en": "I understand. I can't go on without that, so I'll end the call. Goodbye.",
+        "ru": "Понимаю. Без этого я не могу продолжить и завершаю разговор. До свидания.",
+        "zh": "我明白。没有您的同意我无法继续，现在结束通话。再见。",
+    },
     "too_many_steps": {
         "en": "That is taking more steps than I'm allowed, so I have stopped.",
         "ru": "Это требует больше шагов, чем мне разрешено, поэтому я останавливаюсь.",

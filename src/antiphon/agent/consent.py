@@ -1,0 +1,27 @@
+"""What a caller must agree to. Processing their voice and recording it are separate."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from antiphon.errors import ConfigError
+
+ConsentKind = Literal["processing", "recording"]
+KINDS: tuple[ConsentKind, ...] = get_args(ConsentKind)
+
+
+@dataclass(frozen=True, slots=True)
+class Consent:
+    """By default the voice is processed and never recorded."""
+
+    required: Collection[ConsentKind] = ()  # the call does not go on without these
+    ask: Collection[ConsentKind] = ()  # asked for aloud at the start; the application can also give them
+
+    def __post_init__(self) -> None:
+        for kind in (*self.required, *self.ask):
+            check_kind(kind)
+
+
+def check_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise ConfigError(f"There is no consent called '{kind}'. Name {' or '.join(KINDS)}, in a list for Consent.")

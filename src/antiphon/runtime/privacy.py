@@ -1,0 +1,97 @@
+"""Decides who gets the user's audio: consent to process it, consent to record it, and the pause for a secret."""
+
+import asyncio
+from collections.abc import Callable
+
+from antiphon.agent.consent import KINDS, ConsentKind
+from antiphon.core import inputs
+from antiphon.errors import ToolError
+from antiphon.runtime.line import Line
+from antiphon.runtime.microphone import Microphone
+from antiphon.runtime.questions import Questions
+from antiphon.runtime.recorder import Recorder
+from antiphon.words.phrases import phrase
+
+
+class Privacy:
+    def __init__(self, line: Line, microphone: Microphone, questions: Questions, leave: Callable[[str], None]) -> None:
+        self.policy = line.agent.consent  # the first agent's holds for the whole call
+        assumed = "processing" not in (*self.policy.required, *self.policy.ask)
+        self.consents = {kind: kind in line.call.consents or (kind == "processing" and assumed) for kind in KINDS}
+        self.entry: asyncio.Future[str] | None = None
+        self._line = line
+        self._microphone = microphone
+        self._questions = questions
+        self._leave = leave
+        self._asking: ConsentKind | None = None
+
+    def start(self, earlier: dict[ConsentKind, bool] | None) -> None:
+        """`earlier` is what a reopened session had been given."""
+        self.consents |= earlier or {}
+        for kind in self._line.call.consents if earlier is None else ():
+            self._line.publish("consent.changed", kind=kind, given=True, by="application")
+        self._apply()
+        wanted = [kind for kind in self.policy.ask if earlier is None or kind in self.policy.required]
+        self._ask([kind for kind in KINDS if kind in wanted])
+
+    def set(self, kind: ConsentKind, *, given: bool, by: str) -> None:
+        self.consents[kind] = given
+        self._line.publish("consent.changed", kind=kind, given=given, by=by)
+        self._apply()
+        self._line.checkpoint()
+        if not given and by == "user" and (kind == "processing" or kind in self.policy.required):
+            self._leave("no_consent")
+
+    async def enter_secret(self, name: str, prompt: str, timeout_s: float) -> str:
+        if self.entry is not None:
+            raise ToolError("another value is being entered.")
+        self.entry = asyncio.Future()
+        self._apply()
+        self._line.submit(inputs.EntryChanged(open=True))
+        self._line.publish("secure_entry.requested", name=name, prompt=prompt)
+        try:
+            return await asyncio.wait_for(self.entry, timeout_s)
+        except TimeoutError:
+            raise ToolError("the user did not enter the value in time.") from None
+        finally:
+            self.entry = None
+            self._apply()
+            self._line.submit(inputs.EntryChanged(open=False))
+            self._line.publish("secure_entry.ended", name=name)
+
+    def submit_secret(self, value: str) -> None:
+        if self.entry and not self.entry.done():
+            self.entry.set_result(value)
+
+    def close(self) -> None:
+        self._record(wanted=False)
+
+    def _ask(self, kinds: list[ConsentKind]) -> None:
+        """One after the other, since only a caller who agreed to be heard can answer the next by voice."""
+        kinds = [kind for kind in kinds if not self.consents[kind]]
+        self._asking = kinds[0] if kinds else None
+        self._apply()
+        if kinds:
+            answer = self._questions.ask(phrase(f"consent_{kinds[0]}", self._line.language))
+            answer.add_done_callback(lambda _: self._answered(kinds, given=answer.result()))
+
+    def _answered(self, kinds: list[ConsentKind], *, given: bool) -> None:
+        if not self._line.ended:
+            self.set(kinds[0], given=given, by="user")
+            self._ask(kinds[1:] if self.consents["processing"] else [])
+
+    def _apply(self) -> None:
+        missing = [kind for kind in self.policy.required if not self.consents[kind] and kind != self._asking]
+        withheld = bool(missing) or not self.consents["processing"] or self.entry is not None
+        newly, self._microphone.withheld = withheld and not self._microphone.withheld, withheld
+        if newly:
+            self._line.submit(inputs.TurnAbandoned())
+        self._record(wanted=self.consents["recording"] and self.entry is None and not self._line.ended)
+
+    def _record(self, *, wanted: bool) -> None:
+        line = self._line
+        if wanted and line.recorder is None:
+            line.recorder = Recorder(line)
+        elif not wanted and line.recorder:
+            line.recorder.flush()
+            line.recorder = None

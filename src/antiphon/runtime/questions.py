@@ -1,0 +1,30 @@
+"""Yes-or-no questions of the application's own. They pass through the approval gate, and are as hard to get wrong."""
+
+import asyncio
+
+from antiphon.core import commands
+from antiphon.core.inputs import QuestionAsked
+from antiphon.runtime.line import Line
+
+
+class Questions:
+    def __init__(self, line: Line) -> None:
+        self.open: dict[str, tuple[str, asyncio.Future[bool]]] = {}
+        self._line = line
+        self._asked = 0
+
+    def ask(self, text: str) -> asyncio.Future[bool]:
+        self._asked += 1
+        question_id, answer = f"question-{self._asked}", asyncio.Future[bool]()
+        self.open[question_id] = text, answer
+        self._line.submit(QuestionAsked(question_id))
+        return answer
+
+    def perform(self, command: commands.ReportGate | commands.AnswerCall) -> None:
+        text, answer = self.open[command.call_id]
+        if isinstance(command, commands.ReportGate):
+            self._line.publish_gate(command, None, text)
+            return
+        del self.open[command.call_id]
+        if not answer.done():
+            answer.set_result(command.answer == "result")
