@@ -52,6 +52,7 @@ class Client:
     def __init__(self, socket, *, extended):
         self.socket = socket
         self.events = []
+        self.acknowledges = False
         self._extended = extended
 
     async def send(self, kind, **fields):
@@ -64,6 +65,8 @@ class Client:
         elif not event["type"].startswith("antiphon."):
             check_event({name: value for name, value in event.items() if name not in ("sequence", "end_ms")})
         self.events.append(event)
+        if self.acknowledges and "end_ms" in event:
+            await self.send("antiphon.played", item_id=event["item_id"], audio_ms=event["end_ms"])
         return event
 
     async def until(self, kind):

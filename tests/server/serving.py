@@ -7,8 +7,7 @@ from urllib.parse import urlencode
 
 import httpx
 import pytest
-from starlette.applications import Starlette
-from starlette.routing import Mount
+from fastapi import FastAPI
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
@@ -119,7 +118,9 @@ async def serving(agent=None, *, replies=REPLIES, authenticate=None, mount="", *
     model = scripted_model(replies)
     server = Server(scripted_host(agent, model=model, **options), KEY, authenticate)
     application = Application(server)
-    root = Starlette(routes=[Mount(mount, application)]) if mount else application
+    root = FastAPI() if mount else application
+    if mount:
+        root.mount(mount, application)
     with bind(server.settings) as listener:
         site = Site(server, model, f"http://127.0.0.1:{listener.getsockname()[1]}{mount}")
         async with application.lifespan(), listening(root, listener, server.settings):

@@ -83,6 +83,12 @@ async def test_a_session_that_cannot_start_says_why_and_frees_its_place():
         await eventually(lambda: site.server.admission.calls == 0)
 
 
+async def test_a_start_callback_that_fails_leaves_no_session_running():
+    async with serving(Agent(on_start=lambda session: 1 / 0)) as site, site.connect(wait=False) as client:
+        await client.until_closed()
+        assert (await site.session.wait_ended()).reason == "error"
+
+
 async def test_mounted_in_another_application_it_uses_that_ones_authentication():
     def authenticate(request):
         return Call("ada", verified=True) if request.headers.get("authorization") == "Bearer adas-login" else None

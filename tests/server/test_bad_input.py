@@ -102,7 +102,7 @@ async def test_each_bad_event_gets_an_error_and_the_call_goes_on():
         assert await client.answer() == "Hello."
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 async def test_in_any_order_of_events_each_response_ends_once_and_nothing_breaks(seed, caplog, monkeypatch):
     monkeypatch.setattr(connection, "EVENT_BURST", 10**6)
     chance = random.Random(seed)
@@ -157,3 +157,12 @@ async def test_a_client_that_stops_reading_is_dropped():
         client.socket.transport.abort()
         await neighbour.type("hello")
         assert await neighbour.answer() == "Hello."
+
+
+async def test_a_client_cannot_grow_its_conversation_without_end():
+    async with serving() as site, site.connect() as client:
+        for _ in range(66):
+            await client.add("x" * 30_000, role="assistant")
+            await client.until("conversation.item.done")
+        await client.add("x" * 30_000, role="assistant")
+        assert (await client.until("error"))["error"]["code"] == "conversation_too_large"

@@ -41,6 +41,7 @@ async def test_the_openai_client():
                     assert event.type != "error", event
                     if event.type == kind:
                         return event
+                raise AssertionError(f"The socket closed before {kind}")
 
             await connection.input_audio_buffer.append(audio=encode(utterance("how is the weather")))
             [call] = (await until("response.done")).response.output

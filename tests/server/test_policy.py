@@ -36,7 +36,8 @@ async def test_locked_instructions_refuse_every_way_of_instructing():
 
 async def test_only_the_users_yes_after_the_read_back_approves():
     agent, paid = bank()
-    async with serving(agent) as site, site.connect(extensions="events") as client:
+    async with serving(agent) as site, site.connect(extensions="events,playback") as client:
+        client.acknowledges = True
         await client.type("pay the bill")
         call_id = (await client.until("approval.requested"))["call_id"]
         await client.send("antiphon.decide", call_id=call_id, approved=True)  # it has not been heard yet
@@ -83,3 +84,15 @@ async def test_a_secret_fixes_the_principal_and_the_profile(query):
             await client.answer()
         assert (site.session.call.principal, site.session.call.verified) == ("ada", True)
         assert [spec.name for spec in site.prompts[0].tools] == ["hours"]
+
+
+async def test_a_yes_whose_request_for_a_response_comes_late_gets_one_receipt():
+    agent, paid = bank()
+    async with serving(agent) as site, site.connect() as client:
+        await client.type("pay the bill")
+        assert await client.answer() == "Pay 40?"
+        await client.add("yes")
+        assert await client.answer() == "Result: paid."
+        await client.send("response.create")
+        assert await client.answer() == ""
+        assert paid == [40]

@@ -204,3 +204,15 @@ async def test_the_greeting_is_spoken_and_the_end_of_call_callback_gets_the_tran
             assert await client.answer() == "Welcome."
         result = await ended.get()
     assert (result.reason, result.transcript[0].item.text) == ("hang_up", "Welcome.")
+
+
+async def test_a_notice_is_heard_in_full_and_the_words_over_it_are_answered_afterwards():
+    notice = "This call is recorded for training."
+    async with serving(Agent("Be helpful.")) as site, site.connect() as client:
+        said = site.session.say(notice, interruptible=False)
+        for _ in range(7):
+            await client.until("response.output_audio.delta")
+        await client.speak("hello it is about my bill")
+        assert await client.answer() == notice
+        assert not client.seen("input_audio_buffer.speech_started")
+        assert (await said, await client.answer()) == ("heard", "Hello.")

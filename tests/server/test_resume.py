@@ -82,6 +82,18 @@ async def test_another_worker_reopens_the_session_from_the_store_and_the_first_l
         assert other.prompts[0].context[0].text == "hello from the first"
 
 
+async def test_a_worker_that_never_noticed_the_drop_lets_go_too(monkeypatch):
+    monkeypatch.setattr("antiphon.app.server.realtime.resume._RENEW_S", 0.05)
+    store = MemoryStore()
+    async with serving(store=store) as one, serving(store=store) as other, one.connect(extensions="resume") as first:
+        await token_of(first)
+        one.session.verify("ada")
+        token = (await first.until("antiphon.resume_token"))["token"]
+        async with other.connect(token, extensions="resume"):
+            assert (await one.session.wait_ended()).reason == "moved"
+            assert (other.session.call.principal, other.session.call.verified) == ("ada", True)
+
+
 async def test_a_worker_that_shuts_down_tells_its_clients_to_resume_elsewhere():
     store = MemoryStore()
     async with serving(store=store) as one, serving(store=store) as other, one.connect(extensions=ALL) as first:

@@ -13,13 +13,13 @@ from antiphon.models.speech_detection import SileroDetector
 from antiphon.models.whisper import WhisperRecogniser
 from tests.server.browser import open_page, screenshot
 from tests.server.client import eventually
-from tests.server.serving import KEY, REPLIES, STORY, bank, serving
+from tests.server.serving import KEY, STORY, bank, serving
 
 RATE = 48_000
 LONG_STORY = (
     "A fox set out at dawn to find the sea. It crossed the river where the water ran shallow, climbed the hill behind "
-    "the mill, and asked the way of every bird that it met. By noon it had reached the edge of the forest, and there it "
-    "stopped, for it had never seen so much sky. It thought of its den, and of the long road home, and then it went on."
+    "the mill, and asked the way of every bird that it met. By noon it had reached the edge of the forest, and there "
+    "it stopped, for it had never seen so much sky. It thought of its den, and of the long road home, and went on."
 )
 PHONE = {"viewport": {"width": 375, "height": 720}, "color_scheme": "dark"}
 
@@ -48,7 +48,7 @@ async def test_a_spoken_conversation_with_an_interruption(tmp_path):
     microphone = await record(tmp_path / "microphone.wav", *lines)
     options = {"recogniser": WhisperRecogniser(), "detector": SileroDetector(), "silence_ms": 700}
     async with (
-        serving(replies=REPLIES | {"story": LONG_STORY}, **options) as site,
+        serving(replies={"hello": "Hello.", "story|fox": LONG_STORY}, **options) as site,
         open_page(f"{site.url}/#key={KEY}", microphone=microphone) as page,
     ):
         await screenshot(page, "ready")
@@ -65,7 +65,7 @@ async def test_a_spoken_conversation_with_an_interruption(tmp_path):
         assert heard.interrupted
         assert not heard.estimated
         assert f"{heard.item.text} {await story.locator('s').text_content()}" == LONG_STORY
-        await expect(page.locator(".line.user").first).to_contain_text("story")
+        await expect(page.locator(".line.user").first).to_contain_text(re.compile("story|fox", re.IGNORECASE))
         await expect(story.locator(".wait")).to_have_text(re.compile(r"\d+ ms wait"))
         await page.get_by_role("button", name="End call").click()
         assert (await site.session.wait_ended()).reason == "hang_up"

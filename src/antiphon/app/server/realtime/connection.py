@@ -62,7 +62,11 @@ class RealtimeConnection:
             await self._configure(Configuration.model_validate(grant.preset))
             self._describe("session.created")
             session.subscribe(self._observe)
-            await session.start()
+            try:
+                await session.start()
+            except BaseException:
+                await session.end("error")  # it is already open if the application's `on_start` was what failed
+                raise
         except AntiphonError as error:
             self.wire.send_error(getattr(error, "code", "session_failed"), str(error), ours=True)
             self._close(SERVER_ERROR)

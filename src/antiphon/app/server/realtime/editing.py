@@ -9,6 +9,8 @@ from antiphon.transports.realtime.client_events import CallItem, MessageItem, Ou
 from antiphon.transports.realtime.items import Item, Items, new_item
 from antiphon.transports.realtime.wire import ProtocolError, Wire, new_id
 
+MAX_ADDED_CHARS = 2_000_000
+
 
 class Editing:
     def __init__(
@@ -20,13 +22,18 @@ class Editing:
         self._turns = turns
         self._replies = replies
         self._tools = tools
+        self._added_chars = 0
 
     def create(self, item: MessageItem | CallItem | OutputItem) -> None:
         item_id = item.id or new_id("item")
         if item_id in self._items:
             raise ProtocolError("item_create_duplicate_item_id", "An item already has that id.", "item.id")
-        self._turns.let_go()
         fields = item.model_dump(exclude={"id", "type"})
+        size = len(str(fields))
+        if self._added_chars + size > MAX_ADDED_CHARS:
+            raise ProtocolError("conversation_too_large", f"A client may add {MAX_ADDED_CHARS} characters to a call.")
+        self._added_chars += size
+        self._turns.let_go()
         if isinstance(item, MessageItem):
             self._add_message(item_id, item)
             kind = "output_text" if item.role == "assistant" else "input_text"

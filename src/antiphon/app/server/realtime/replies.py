@@ -46,7 +46,7 @@ class Replies:
             turns.let_go(respond=plain, text_only=text_only)
             if not plain:
                 self._request(response, options)
-        elif self.continuing or (plain and not responses.current and self._session.floor in ("user", "thinking")):
+        elif self._already_coming(plain=plain):
             if not responses.current:
                 responses.open(response)
         elif unanswered:
@@ -54,7 +54,7 @@ class Replies:
         else:
             self._request(response, options)
             responses.open(response)
-        self.continuing = False
+        self.continuing = turns.unasked = False
         self._settle_soon()
 
     def cancel(self, response_id: str | None) -> None:
@@ -88,12 +88,18 @@ class Replies:
             case "user.turn.committed":
                 self.continuing = False
             case "approval.resolved":
-                self.continuing = True
+                self.continuing |= self._turns.unasked
             case "floor.changed" if payload["floor"] == "idle":
                 self._settle_soon()
             case "session.ended":
                 while unfinished := responses.current or next(iter(responses.asides), None):
                     responses.close(unfinished, "failed")
+
+    def _already_coming(self, *, plain: bool) -> bool:
+        """Whether the client is asking for an answer that the session gives, or has given, by itself."""
+        if self.continuing:
+            return plain or not self._session.idle
+        return plain and not self._responses.current and self._session.floor in ("user", "thinking")
 
     def _request(self, response: Response, options: ResponseOptions) -> str:
         context = None

@@ -50,6 +50,7 @@ class Resumable:
         self._tokens = server.host.store.tokens
         self._grant = grant
         self._token: str | None = None
+        self._expires_at = 0.0
         self._life_s = server.settings.resume_s + _RENEW_S
         self._away = asyncio.Event()
         self._away_since = 0.0
@@ -98,23 +99,27 @@ class Resumable:
                 await first_of(self._away.wait(), asyncio.sleep(_RENEW_S))
 
     async def _renew(self) -> bool:
-        """False once the token has been spent elsewhere. A store that is down does not end the call."""
-        wire, session = self.connection.wire, self.connection.session
+        """False once the token has been spent on another worker. A store that is down does not end the call."""
+        link, now = self.connection.wire.link, time.monotonic()
         with contextlib.suppress(StoreError):
-            if self._token and wire.link and session.call != self._grant.call:  # the caller has been verified since
-                await self._tokens.revoke(self._token)
             if self._token and await self._tokens.extend(_KIND, self._token, ttl_s=self._life_s):
-                return True
-            if self._token and self._away.is_set():
+                self._expires_at = now + self._life_s
+                if link and self.connection.session.call != self._grant.call:  # the caller has been verified since
+                    await self._issue()
+            elif self._token and time.monotonic() < self._expires_at:
                 return False
-            if wire.link:
-                self._grant, prefix = replace(self._grant, call=session.call), f"{TOKEN_PREFIX}{session.id}."
-                claims = self._grant.to_json()
-                self._token = await self._tokens.issue(
-                    _KIND, claims, ttl_s=self._life_s, single_use=True, prefix=prefix
-                )
-                wire.send_once("antiphon.resume_token", token=self._token, window_s=self._server.settings.resume_s)
+            elif link:
+                await self._issue()
         return True
+
+    async def _issue(self) -> None:
+        session, old, expires_at = self.connection.session, self._token, time.monotonic() + self._life_s
+        grant, prefix = replace(self._grant, call=session.call), f"{TOKEN_PREFIX}{session.id}."
+        token = await self._tokens.issue(_KIND, grant.to_json(), ttl_s=self._life_s, single_use=True, prefix=prefix)
+        self._grant, self._token, self._expires_at = grant, token, expires_at
+        self.connection.wire.send_once("antiphon.resume_token", token=token, window_s=self._server.settings.resume_s)
+        if old:
+            await self._tokens.revoke(old)
 
 
 def _expired() -> RefusedError:

@@ -32,6 +32,7 @@ class UserTurns:
     def __init__(self, session: Session, wire: Wire, items: Items, audio: EventAudio | None) -> None:
         self.manual = False
         self.pressed = False
+        self.unasked = False  # the client's last turn went to the session before any request for a response
         self._session = session
         self._wire = wire
         self._items = items
@@ -114,6 +115,7 @@ class UserTurns:
         if self._held:
             (deliver, timer), self._held = self._held, None
             timer.cancel()
+            self.unasked = not respond
             deliver(respond, text_only)
 
     def announce_speech(self) -> bool:

@@ -3,8 +3,9 @@
 import { startCapture, startPlayback } from "./audio.js";
 
 const FINAL_CLOSE_CODES = [1000, 1008];
+const STALLED = 4000;
 const RETRY_MS = 400;
-const MAX_UNSENT_BYTES = 128_000; // two seconds of speech; on a worse line, fresh audio matters more than old
+const MAX_UNSENT_BYTES = 128_000; // two seconds of speech
 
 export class SocketConnection {
   transmitting = true;
@@ -38,15 +39,19 @@ export class SocketConnection {
   async setMicrophone(stream) {
     this.#capture?.close();
     this.#capture = await startCapture(stream, (audio) => {
-      if (this.transmitting && this.#socket.bufferedAmount < MAX_UNSENT_BYTES) {
-        this.send({ type: "input_audio_buffer.append", audio });
-      }
+      if (this.transmitting) this.send({ type: "input_audio_buffer.append", audio });
     });
     if (this.#closed) this.#capture.close();
   }
 
   send(event) {
-    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(event));
+    const socket = this.#socket;
+    if (socket?.readyState !== WebSocket.OPEN) return;
+    if (socket.bufferedAmount < MAX_UNSENT_BYTES) return socket.send(JSON.stringify(event));
+    // The line is dead, and the browser could take minutes to say so.
+    socket.onmessage = socket.onclose = null;
+    socket.close(STALLED);
+    this.#dropped(STALLED);
   }
 
   levels() {

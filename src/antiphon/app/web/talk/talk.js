@@ -41,7 +41,9 @@ function show(event) {
   const { type, payload } = event;
   if (type === "session.started") byId("provider").textContent = `${payload.provider} · ${payload.model}`;
   if (type === "assistant.audio.started") showWait(payload);
-  if (type === "user.turn.committed" && !call.muted) showNotice("");
+  if (type === "user.turn.committed") showNotice("");
+  // Once anything else has been said, the read-back must be heard again.
+  if (type === "assistant.turn.started") byId("approve").disabled = true;
   if (type === "session.started" || type.startsWith("approval.") || payload.call_id === awaitingApproval) {
     showApproval(type, payload);
   }
