@@ -50,14 +50,16 @@ def scripted_model(replies=REPLIES):
     return ScriptedModel(script, delay_s=0.02, word_s=0)
 
 
-def scripted_host(agent=None, *, model=None, recogniser=None, detector=None, store=None, silence_ms=200, **settings):
+def scripted_host(
+    agent=None, *, model=None, recogniser=None, detector=None, store=None, provider=None, silence_ms=200, **settings
+):
     parts = recogniser or ScriptedRecogniser(SPEECH, 0.01), model or scripted_model(), ScriptedSpeaker(0.01, speed=50)
     config = Config(server=ServerSettings(**{"port": 0} | settings))
     return Host(
         agent or Agent("Be helpful."),
         # On a loaded machine they would come between the answers that the tests expect.
         config.model_copy(update={"flags": replace(config.flags, holding_phrases=False)}),
-        providers=[CascadeProvider("scripted", *([part] for part in parts))],
+        providers=[provider or CascadeProvider("scripted", *([part] for part in parts))],
         speech_detector=detector or LoudnessDetector(),
         turn_detector=SilenceTimer(silence_ms),
         store=store or MemoryStore(),
