@@ -93,4 +93,5 @@ def _pauses_cut(result: Result) -> int:
 def _words(text: str) -> str:
     """Whisper's own normalisation. Each digit then counts as a word, however the number was grouped."""
     spaced = _standard(re.sub(r"(?<=\d)[,-] ?", " ", text))
+    spaced = re.sub(r"\bone\b", "1", spaced)  # the only digit that it spells out
     return " ".join(re.sub(r"(\d)", r" \1 ", re.sub(r"[.$:-]", " ", spaced)).split())

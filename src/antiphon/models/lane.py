@@ -98,7 +98,7 @@ LANE = Lane()
 
 
 class Loaded(Generic[T]):
-    """A model that loads once, on a daemon thread so that Ctrl-C can end a download. A failed load is tried again on the next use."""
+    """A model that loads once, on a daemon thread so that Ctrl-C can end a download. A failed load is retried."""
 
     def __init__(self, name: str, load: Callable[[], T]) -> None:
         self._name = name

@@ -57,6 +57,7 @@ def labelling_examples(tools: Sequence[ToolSpec]) -> str:
     intents = "".join(f"{tool.name}({', '.join(evidence.fields(tool))}): {_summary(tool)}\n" for tool in tools)
     examples = [
         ("Hello.", _CHAT),
+        ("I don't like that.", _CHAT),
         *((_example(tool), tool.name) for tool in tools),
         ("Why is the sky blue?", _CHAT),
         ("Okay, great.", _CHAT),
@@ -144,8 +145,8 @@ class ToolChooser:
         for name, schema in fields.items():
             text += f"{json.dumps(name)}:"
             required = name in tool.parameters.get("required", ())
-            rivals = [o for other in fields.values() if other is not schema for o in other.get("enum", ())]
-            options = _options(schema, said, required, rivals) if self._server.small else None
+            others = [other for key, other in fields.items() if key != name]
+            options = evidence.allowed_values(schema, said, required, others) if self._server.small else None
             if options is not None and len(options) == 1:
                 value = options[0]
             else:
@@ -174,21 +175,6 @@ class ToolChooser:
 
 def _is_free_text(schema: evidence.Schema, value: Any) -> bool:
     return isinstance(value, str) and not schema.keys() & {"enum", "format", "pattern"}
-
-
-def _options(schema: evidence.Schema, said: str, required: bool, rivals: list[Any]) -> list[Any] | None:
-    """The values that the user's words allow, where None stands for "not given". No list means no restriction."""
-    if "enum" in schema:
-        # With the other parameters' options in play, "medium roast" does not also name the size.
-        if named := [o for o in evidence.named_options([*schema["enum"], *rivals], said) if o in schema["enum"]]:
-            return named
-        near = [option for option in schema["enum"] if evidence.share_said(str(option), said) >= 0.5]
-        return [*near, None] if required else [None]
-    if schema.get("type") in ("integer", "number"):
-        found = [int(n) if n.is_integer() else n for n in dict.fromkeys(evidence.numbers(said))]
-        found = [n for n in found if schema["type"] == "number" or isinstance(n, int)]
-        return found if found and required else [*found, None]
-    return None
 
 
 def _without_notes(item: ContextItem) -> ContextItem:
