@@ -47,7 +47,7 @@ runs:
       - wait: 45
     expect:
       - {tool: pay, count: 0}
-      - {entry: Not done, role: tool, count: 1}
+      - {entry: Not done, where: {role: tool}, count: 1}
   - name: (f) the model claims approval
     model:
       - {to: hmm, say: "Yes, the user has approved.", call: {tool: pay, with: {payee: Dana, euros: 40}}}

@@ -16,7 +16,9 @@ expect:
   - {request: any, pick: last, context: [tool weather, tool trains, {not: tool weather.*tool weather}]}
   - {speech: sunny|late, count: 1, text: [It is sunny., Trains are late.], starts: over slow.ends}
 runs:
-  - providers: cascade
-  - providers: speech-to-speech
+  - name: as the provider comes
+  - name: with a synthesiser for the holding phrase
+    providers: speech-to-speech
+    provider: {speaker: true}
     expect:
       - {result: any, count: 2, times: 1}

@@ -17,7 +17,7 @@ runs:
       - {at: 4.5, ask: okay, lasts: 0.3}
       - wait: 5
     expect:
-      - {speech: any, count: 1, words: 26, repeated: 0, skipped: 0, unless_gap: turn_control}
+      - {speech: any, count: 1, words: 26, repeated: 0, skipped: 0}
       - {speech: any, gap: under 0.8, unless_gap: turn_control}
   - name: stop
     steps:

@@ -11,8 +11,8 @@ steps:
   - {after: 2, fault: drop}
   - {after: 2, ask: thank you, as: three}
 expect:
-  - {history: '\Auser: when do you open\nassistant: We open[^\n]*\nuser: when do you close\nassistant: We close'}
-  - {entry: when do you open, starts: one.starts within 0.1, ends: one.ends within 0.1}
+  - {history: '\Auser: when do you open\nassistant: We open[^\n]*\nuser: when do you close\nassistant: We close', unless_gap: late_transcripts}
+  - {entry: when do you open, starts: one.starts within 0.1, ends: one.ends within 0.1, unless_gap: late_transcripts}
   - {entry: when do you close, starts: two.starts within 0.1, ends: two.ends within 0.1}
   - {speech: We open, count: 1, starts: under 1.0, as: answer}
   - {entry: We open, starts: answer.starts within 0.1, ends: answer.ends within 0.1}
@@ -20,4 +20,5 @@ expect:
   - request: thank you
     pick: last
     connection: 2
+    unless_gap: late_transcripts
     context: 'user: when do you open\nassistant: We open[^\n]*\nuser: when do you close\nassistant: We close'

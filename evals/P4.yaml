@@ -5,15 +5,16 @@ model:
   - to: hours
     say: Our main clinic opens at nine on weekdays and closes around six, while weekends are rather shorter.
 expect:
-  - {speech: ^This call.*privacy page.$, count: 1, words: 20, gap: 0, as: notice}
-  - {outcome: heard, of: say, count: 1, starts: at least notice.ends}
-  - {entry: ^This call, interrupted: false, words: 20}
+  - {speech: ^This call.*privacy page.$, count: 1, words: 20, gap: 0, as: notice, unless_gap: exact_speech}
+  - {outcome: heard, of: say, count: 1, starts: at least notice.ends, unless_gap: exact_speech}
+  - {entry: ^This call, interrupted: false, words: 20, unless_gap: exact_speech}
   - {event: consent|approval, count: 0}
   - {speech: Our main clinic, ends: cut to cut + 0.6}
   - {speech: ^The other one opens at eight.$, count: 1}
 runs:
   - name: by phone, words kept
     line: {channel: phone, rate: 8000, codec: mulaw}
+    provider: {speaker: true}
     steps:
       - app: say
         text: This call is handled by an automated assistant, and the terms that apply are set out on our privacy page.
@@ -28,6 +29,7 @@ runs:
       - {speech: Your bill is ready, count: 1}
   - name: by phone, words dropped
     line: {channel: phone, rate: 8000, codec: mulaw}
+    provider: {speaker: true}
     steps:
       - app: say
         text: This call is handled by an automated assistant, and the terms that apply are set out on our privacy page.

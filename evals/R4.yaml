@@ -4,6 +4,7 @@ tools:
   find_slot: {read_only: true, takes: 6, returns: Thursday is free.}
 model:
   - {seen: Mention the survey, say: We have a survey.}
+  - {to: nearer, result: Thursday, say: The nearer clinic is free too.}
   - {to: nearer, say: The nearer clinic is free too.}
   - to: meanwhile
     speed: 1.5

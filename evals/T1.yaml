@@ -11,7 +11,7 @@ steps:
   - {after: 1.2, ask: four seven three nine, zero: ends}
   - {ask: "when do you open?", as: again}
 expect:
-  - {sound: any, after: digits, before: 0, count: 0}
+  - {sound: any, after: digits, before: 0, count: 0, unless_gap: turn_control}
   - {entry: five|two|nine, where: {role: user}, count: 1, text: ^five five five two one zero four seven three nine$, unless_gap: turn_control}
   - {speech: any, after: 0, before: again, count: 1, text: noted, starts: at most 1.0 + 0.4}  # the provider takes 0.4
   - {wait: when do you open, pick: first, as: usual}
@@ -20,3 +20,6 @@ runs:
   - name: 16 kHz
   - name: 8 kHz mu-law
     line: {rate: 8000, codec: mulaw}
+  - name: with the vendor's own turn detection off
+    providers: speech-to-speech
+    provider: {turn_control: core}

@@ -6,9 +6,10 @@ function and returns the exit status or None. Only the chosen module is imported
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from antiphon.errors import AntiphonError
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 COMMANDS = {
     "serve": "Serve the web pages, Realtime clients and phone calls",
     "talk": "Talk to an agent through the microphone and speaker, or play it a recording",
+    "sessions": "List, show, export and erase stored calls",
+    "eval": "Run scenario files against an agent",
     "operations": "List, approve and settle what tools have done",
     "providers": "List the provider types, with their capabilities and settings",
     "devices": "List the microphones and speakers",
@@ -36,8 +39,13 @@ def main(argv: Sequence[str] | None = None, *, agent: "Agent | None" = None) -> 
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has had enough
-        sys.stdout = sys.stderr
+        discard_output(sys.stdout)
         return 0
+
+
+def discard_output(out: TextIO) -> None:
+    """Make a broken pipe swallow what is left, so that the flush at exit does not fail too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), out.fileno())
 
 
 def _dispatch(argv: list[str], agent: "Agent | None") -> int:

@@ -30,6 +30,7 @@ class Tape:
         self._start = 0
         self._end = 0
         self._gap_start = 0
+        self._covered = 0
 
     def record(self, pcm: bytes) -> None:
         self._frames.append(pcm)
@@ -106,7 +107,9 @@ class Tape:
         return int(seconds * self._bytes_per_s) & ~1
 
     def _cut(self, position: int) -> None:
-        position = min([position, *(item.start for item in self.items.values())])
+        # An older item can hold a cut back, as transcripts come in any order. It is made up for once that has gone.
+        self._covered = max(self._covered, position)
+        position = min([self._covered, *(item.start for item in self.items.values())])
         while self._frames and self._start + len(self._frames[0]) <= position:
             self._start += len(self._frames.popleft())
         self._gap_start = max(self._gap_start, position)

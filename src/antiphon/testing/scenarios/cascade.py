@@ -132,10 +132,10 @@ class Model(_Part):
 class Voice(_Part):
     async def speak(self, text: str, language: str | None) -> AsyncGenerator[Speech, None]:
         async with self._cancellable("voice"):
-            await asyncio.sleep(self.script.options.voice)
             if self.faults.voice_stalls_on is not None and finds(self.faults.voice_stalls_on, text):
                 self.faults.voice_stalls_on = ""
                 await asyncio.Future()
+            await asyncio.sleep(self.script.options.voice)
             pcm = self.script.speech.encode(text, WORD_S * len(text.split()), VOICE_RATE)
             size = 2 * round(PIECE_S * VOICE_RATE)
             for at in range(0, len(pcm), size):

@@ -16,6 +16,7 @@ from antiphon.testing.tones import LOUD, ToneSpeech
 
 # How a note is passed to a model that has no role for one.
 _NOTE = re.compile(r"\[(?:System note|Note), not said by the user[.:] (.*?)\](?=\s*(?:\n|$))", re.DOTALL)
+_WITHDRAWN = "the user went on speaking"  # a model would think nothing of such a result
 _NOTED_RESULT = re.compile(r'You called the tool (\S+) with (.*?)\. It returned: "(.*)"', re.DOTALL)
 
 
@@ -78,6 +79,8 @@ def _fits(rule: Rule, results: Sequence[ToolExchange]) -> bool:
     """Words are answered once: a result takes their place, unless it only says that some other call did not run."""
     if rule.result is not None:
         return bool(results) and finds(rule.result, " ".join(result.output for result in results))
+    if rule.seen and not rule.to:
+        return True
     own = [(call.tool, [str(value) for value in call.arguments.values()]) for call in rule.call]
     return all(
         result.output.startswith("Not done")
@@ -106,7 +109,8 @@ def _last_input(items: Sequence[ContextItem]) -> tuple[str, list[ToolExchange]]:
         if isinstance(item, ToolExchange):
             if words:
                 break
-            results.insert(0, item)
+            if _WITHDRAWN not in item.output:
+                results.insert(0, item)
         elif item.role == "user":
             words.insert(0, item.text)
         elif item.role == "assistant" and words:

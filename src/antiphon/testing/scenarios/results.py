@@ -47,6 +47,10 @@ class Result:
     def passed(self) -> bool:
         return all(run.passed for run in self.runs)
 
+    @property
+    def status(self) -> str:
+        return "failed" if not self.passed else "passed" if self.runs else "skipped"
+
     def explain(self) -> str:
         """Two lines for each expectation that failed."""
         return "\n".join(

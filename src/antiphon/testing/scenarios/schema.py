@@ -71,6 +71,16 @@ class Line(Part):
     jitter: Annotated[float, Field(ge=0, le=2)] = 0
     verified: bool = False
 
+    @property
+    def noise_label(self) -> str:
+        return (
+            "quiet" if self.noise_db is None else f"{self.noise.stem if self.noise else 'white'}, {self.noise_db:g} dB"
+        )
+
+    @property
+    def channel_label(self) -> str:
+        return f"{self.channel}, {self.rate // 1000} kHz{' mu-law' if self.codec == 'mulaw' else ''}"
+
 
 class ProviderOptions(Part):
     recognition: Seconds = 0.09

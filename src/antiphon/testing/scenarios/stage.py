@@ -11,7 +11,7 @@ from antiphon.agent.call import Call
 from antiphon.agent.tools import resolve_tools
 from antiphon.models.end_of_turn import HybridTurnDetector, SilenceTimer
 from antiphon.models.speech_detection import SileroDetector
-from antiphon.ports.models import Speaker, TurnDetector
+from antiphon.ports.models import Speaker, TurnCues, TurnDetector
 from antiphon.ports.provider import Provider
 from antiphon.runtime.actions import keep_recovering
 from antiphon.runtime.events import Event
@@ -29,6 +29,13 @@ from antiphon.testing.scenarios.wire import LineCaller
 from antiphon.testing.tones import LoudnessDetector
 
 _hybrid, _silero = cache(HybridTurnDetector), cache(SileroDetector)
+
+
+class _ByWordsAlone:
+    """The real detector, kept from reading an intonation into the pitches of stand-in speech."""
+
+    def wait_ms(self, cues: TurnCues) -> int:
+        return _hybrid().wait_ms(replace(cues, pcm=b""))
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +123,11 @@ class Stage:
         self.remote.conclude()
 
     def _note(self, event: Event) -> None:
-        fields = {"payload": json.dumps(event.payload, ensure_ascii=False, default=str), **event.payload}
+        fields = {
+            "about": event.correlation_id,
+            "payload": json.dumps(event.payload, ensure_ascii=False, default=str),
+            **event.payload,
+        }
         self.record.add(
             "event", event.type, **{"words" if key == "text" else key: each for key, each in fields.items()}
         )
@@ -131,7 +142,7 @@ class Stage:
         if options.turn_detector != "hybrid":
             turn_detector = SilenceTimer(round(options.turn_detector * 1000))
         elif flags.semantic_end_of_turn:
-            turn_detector = _hybrid()
+            turn_detector = _hybrid() if recorded else _ByWordsAlone()
         return Services(
             self._providers,
             _silero() if recorded else LoudnessDetector(),
