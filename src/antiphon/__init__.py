@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from antiphon.app.api import run as run
     from antiphon.app.config import Config as Config
     from antiphon.app.config import load_config as load_config
+    from antiphon.app.dialling import dial as dial
     from antiphon.app.host import Host as Host
     from antiphon.app.server.application import create_app as create_app
     from antiphon.core.context import Entry as Entry
@@ -47,6 +48,7 @@ _NAMES = {
     "agent.tools": ["Tool", "tool"],
     "app.api": ["open_session", "run"],
     "app.config": ["Config", "load_config"],
+    "app.dialling": ["dial"],
     "app.host": ["Host"],
     "app.server.application": ["create_app"],
     "core.context": ["Entry", "Message", "ToolExchange"],

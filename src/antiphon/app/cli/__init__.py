@@ -21,6 +21,7 @@ COMMANDS = {
     "talk": "Talk to an agent through the microphone and speaker, or play it a recording",
     "sessions": "List, show, export and erase stored calls",
     "eval": "Run scenario files against an agent",
+    "dial": "Place an outbound phone call, which a running server takes",
     "operations": "List, approve and settle what tools have done",
     "providers": "List the provider types, with their capabilities and settings",
     "devices": "List the microphones and speakers",

@@ -10,6 +10,7 @@ from antiphon.models.settings import Quality
 from antiphon.ports.provider import TurnControl
 from antiphon.providers.validation import nearest
 from antiphon.runtime.options import Flags
+from antiphon.transports.phone.settings import TelephonySettings
 
 Price = Annotated[float, Field(ge=0)]
 
@@ -65,6 +66,9 @@ class Device(Table):
 
 class StoreSettings(Table):
     url: str | None = Field(default=None, repr=False)
+    keep_audio_days: float | None = Field(default=None, ge=0)
+    keep_transcripts_days: float | None = Field(default=None, ge=0)
+    keep_operations_days: float | None = Field(default=None, ge=0)
 
 
 class Prices(Table):
@@ -86,6 +90,7 @@ class Config(Table):
     audio: Audio = Audio()
     device: Device = Device()
     server: ServerSettings = Field(default_factory=ServerSettings)
+    telephony: TelephonySettings = TelephonySettings()
     store: StoreSettings = StoreSettings()
     flags: Flags = Flags()
     prices: Prices = Prices()

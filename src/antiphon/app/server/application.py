@@ -13,8 +13,9 @@ from starlette.types import Receive, Scope, Send
 from antiphon.agent.agent import Agent
 from antiphon.app.config import Config
 from antiphon.app.host import Host
-from antiphon.app.server import health, pages
+from antiphon.app.server import health, pages, sessions
 from antiphon.app.server.access import Authenticate
+from antiphon.app.server.phone import telnyx, twilio
 from antiphon.app.server.realtime import routes as realtime
 from antiphon.app.server.settings import KEY_VARIABLE, ServerSettings
 from antiphon.app.server.state import Server
@@ -25,6 +26,9 @@ from antiphon.errors import AntiphonError, ConfigError
 ROUTE_MODULES = (
     health,
     realtime,
+    twilio,
+    telnyx,
+    sessions,
     pages,
 )
 

@@ -1,0 +1,1 @@
+"""Phone calls, through a carrier that streams them over a WebSocket."""

@@ -1,0 +1,154 @@
+"""Telnyx: its signatures, Call Control commands and media streaming."""
+
+import asyncio
+import base64
+import logging
+import time
+import uuid
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+
+from antiphon.errors import ConfigError
+from antiphon.ports.transport import Uplink
+from antiphon.transports.jitter import JitterBuffer
+from antiphon.transports.phone import rest
+from antiphon.transports.phone.settings import TelnyxSettings
+from antiphon.transports.phone.stream import ALAW, RATE, ULAW, Link, Opening, PhoneStream
+
+log = logging.getLogger(__name__)
+
+VOICE_PATH = "/telnyx/voice"
+MEDIA_PATH = "/telnyx/media"
+MAX_SKEW_S = 300
+_CODECS = {"PCMU": ULAW, "PCMA": ALAW}
+_ALREADY_ENDED = "90018"
+_FRAME_BYTES = RATE // 50 * 2  # 20 ms, the least that Telnyx takes
+_FILL_S = 0.03  # how long a shorter piece waits for more before it is padded
+_STATE_KEY = "antiphon"
+
+
+def is_signed(settings: TelnyxSettings, headers: Mapping[str, str], body: bytes) -> bool:
+    """Whether Telnyx signed this body, and recently. Header names are in lower case."""
+    from cryptography.exceptions import InvalidSignature
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+    key = Ed25519PublicKey.from_public_bytes(base64.b64decode(settings.public_key + "=="))
+    timestamp = headers.get("telnyx-timestamp", "")
+    try:
+        key.verify(base64.b64decode(headers.get("telnyx-signature-ed25519", "")), f"{timestamp}|".encode() + body)
+        return abs(time.time() - int(timestamp)) <= MAX_SKEW_S
+    except (InvalidSignature, ValueError):
+        return False
+
+
+def read_state(client_state: str | None) -> dict[str, Any]:
+    """What we attached to a call leg, which Telnyx repeats in each of its webhooks. Other programs' state is ignored."""
+    try:
+        return dict(orjson.loads(base64.b64decode(client_state or ""))[_STATE_KEY])
+    except (ValueError, LookupError, TypeError):
+        return {}
+
+
+def _state(**state: object) -> str:
+    return base64.b64encode(orjson.dumps({_STATE_KEY: state})).decode()
+
+
+async def dial(settings: TelnyxSettings, to: str, from_number: str, details: Mapping[str, str]) -> str:
+    if not settings.connection_id:
+        raise ConfigError("An outbound call needs connection_id in [telephony.telnyx]. Add it.")
+    body = {"connection_id": settings.connection_id, "to": to, "from": from_number}
+    body |= {"webhook_url": settings.public_url + VOICE_PATH, "client_state": _state(dialled=dict(details))}
+    answer = await _post(settings, "calls", body)
+    return str(answer.get("data", {}).get("call_control_id", ""))
+
+
+async def start_stream(settings: TelnyxSettings, call_id: str, token: str, *, answer: bool) -> None:
+    """The token is in the URL because the command that answers has no other place for one."""
+    await command(
+        settings,
+        call_id,
+        "answer" if answer else "streaming_start",
+        stream_url=f"{settings.socket_url}{MEDIA_PATH}/{token}",
+        stream_track="inbound_track",
+        stream_codec=settings.codec,
+        stream_bidirectional_mode="rtp",
+        stream_bidirectional_codec=settings.codec,
+    )
+
+
+async def hang_up(settings: TelnyxSettings, call_id: str) -> None:
+    try:
+        await command(settings, call_id, "hangup")
+    except rest.CarrierError as error:
+        log.warning("A call could not be hung up: %s", error)
+
+
+async def command(settings: TelnyxSettings, call_id: str, action: str, **body: str) -> None:
+    """Telnyx ignores a repeated command id, so a webhook that is delivered twice has its effect once."""
+    command_id = uuid.uuid4() if action == "transfer" else uuid.uuid5(uuid.NAMESPACE_URL, f"{call_id}/{action}")
+    resource = f"calls/{quote(call_id, safe=':')}/actions/{action}"
+    harmless = () if action == "transfer" else (_ALREADY_ENDED,)
+    await _post(settings, resource, body | {"command_id": str(command_id)}, harmless)
+
+
+async def _post(
+    settings: TelnyxSettings, resource: str, body: dict[str, str], harmless: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    headers = {"Authorization": f"Bearer {settings.api_key.get_secret_value()}"}
+    return await rest.post("Telnyx", f"{settings.api_url}/v2/{resource}", json=body, headers=headers, harmless=harmless)
+
+
+class TelnyxStream(PhoneStream):
+    def __init__(self, link: Link, settings: TelnyxSettings, token: str) -> None:
+        super().__init__(link, _CODECS[settings.codec])
+        self._settings = settings
+        self._token = token
+        self._inbound: JitterBuffer[bytes] = JitterBuffer(self._hear)
+        self._short = b""
+        self._padding: asyncio.TimerHandle | None = None
+
+    def play(self, response_id: str, pcm: bytes, end_ms: int) -> None:
+        pcm = self._take_short() + pcm
+        if len(pcm) >= _FRAME_BYTES:
+            super().play(response_id, pcm, end_ms)
+        else:
+            self._short = pcm
+            silence = bytes(_FRAME_BYTES - len(pcm))
+            self._padding = asyncio.get_running_loop().call_later(_FILL_S, self.play, response_id, silence, end_ms)
+
+    def clear(self) -> None:
+        self._take_short()
+        super().clear()
+
+    async def close(self) -> None:
+        """Here the call outlives its stream, so it has to be hung up."""
+        self._take_short()
+        self._inbound.close()
+        await super().close()
+        if self._opening and self.genuine and not (self._transferred or self._transferring):
+            await hang_up(self._settings, self._opening.call_id)
+
+    def _take_short(self) -> bytes:
+        if self._padding:
+            self._padding.cancel()
+        short, self._short = self._short, b""
+        return short
+
+    def _on_audio(self, uplink: Uplink, media: dict[str, Any], pcm: bytes) -> None:
+        self._inbound.push(int(media["chunk"]), pcm)
+
+    def _hear(self, pcm: bytes, missing: int) -> None:
+        if self._uplink:
+            self._uplink.hear(bytes(missing * _FRAME_BYTES) + pcm)
+
+    def _read_start(self, frame: dict[str, Any]) -> Opening:
+        start = frame["start"]
+        audio = start["media_format"]
+        supported = (audio["sample_rate"], audio["channels"]) == (RATE, 1)
+        return Opening(start["call_control_id"], self._token, _CODECS.get(audio["encoding"]) if supported else None)
+
+    async def _transfer(self, call_id: str, to: str) -> None:
+        await command(self._settings, call_id, "transfer", to=to, target_leg_client_state=_state(transfer_of=call_id))
