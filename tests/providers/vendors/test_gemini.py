@@ -185,3 +185,14 @@ async def test_text_that_trails_a_reply_starts_no_other(end):
         await wire.feed(sound(), end, content(outputTranscription={"text": "Let me see."}))
     (started,) = wire.all(ResponseStarted)
     assert wire.text(started.response_id) == "Let me see."
+
+
+@virtual_time
+async def test_a_holding_phrase_does_not_cancel_the_call_that_it_covers():
+    async with connected("gemini", replies(LOOK_UP, "Fine.")) as wire:
+        await wire.ask("r1")
+        wire.session.add_message(Message("assistant", "One moment."))
+        wire.session.send_tool_result(wire.all(ToolCall)[0], "it is free", quiet=False)
+        await asyncio.sleep(1)
+    (answer,) = wire.vendor.peer.received[-1]["toolResponse"]["functionResponses"]
+    assert answer["response"] == {"output": "it is free", "you_said_meanwhile": "One moment."}

@@ -195,9 +195,12 @@ class GeminiSession(Replies):
         self._continue = False
         if instructions:
             self._unsent.append(Message("system", instructions))
-        only_results = bool(self._unsent) and all(map(self._is_awaited, self._unsent))
-        if only_results and not self._activity_open and not self._unanswered_calls():
-            self._answer_calls("WHEN_IDLE")
+        # What was said for the agent while it waited rides with the results, as content would cancel the calls.
+        said = [item for item in self._unsent if isinstance(item, Message) and item.role == "assistant"]
+        results = sum(map(self._is_awaited, self._unsent))
+        if 0 < results == len(self._unsent) - len(said) and not (self._activity_open or self._unanswered_calls()):
+            self._answer_calls("WHEN_IDLE", said=" ".join(message.text for message in said))
+            self._unsent.clear()
             return
         self._drop_blocking_calls()
         if not self._activity_open:
@@ -210,8 +213,8 @@ class GeminiSession(Replies):
         self._activity_open = False
         self._send({"realtimeInput": {"activityEnd": {}}})
 
-    def _answer_calls(self, scheduling: str) -> None:
-        responses = []
+    def _answer_calls(self, scheduling: str, *, said: str = "") -> None:
+        responses: list[Json] = []
         for item in list(self._unsent):
             if isinstance(item, ToolExchange) and self._is_awaited(item):
                 self._unsent.remove(item)
@@ -222,6 +225,7 @@ class GeminiSession(Replies):
                 response = {"output": item.output or "Done.", **timing}  # an empty result is retried by the model
                 responses.append(given(id=call.wire_id or None, name=item.name, response=response) | timing)
         if responses:
+            responses[0]["response"] |= given(you_said_meanwhile=said or None)
             self._send({"toolResponse": {"functionResponses": responses}})
 
     def _send_content(self, *, complete: bool) -> None:
