@@ -1,7 +1,8 @@
 """Open speakers: does the agent interrupt itself, and does a person still get through?
 
 The real session, echo canceller and speech detector run on virtual time, in a simulated room. The agent's answers are
-Piper's speech, and the interruptions are real recordings. Nothing here depends on the machine's load.
+Piper's speech, and the interruptions are real recordings. The machine's load changes nothing, but Piper
+speaks a little differently each time.
 """
 
 import argparse
@@ -192,7 +193,7 @@ def main():
         "answers": len(delays) * ANSWERS_PER_CALL,
         "self_interruptions": false_starts,
         "interruptions": len(stops_ms),
-        "stopped_within_400_ms": sum(ms <= 400 for ms in stops_ms),
+        "stopped_within_400_ms": sum(DEVICE_MS < ms <= 400 for ms in stops_ms),
         "stop_ms_median": float(np.median(stops_ms)),
         "slowest_stops_ms": sorted(stops_ms)[-10:],
         "recorded_pairs": [asyncio.run(recorded_pair(args.data / "echo", each)) for each in labels(args.data / "echo")],

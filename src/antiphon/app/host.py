@@ -14,7 +14,7 @@ from antiphon.agent.tools import close_tools, resolve_tools
 from antiphon.app.assistant import INSTRUCTIONS
 from antiphon.app.concurrency import cancel, together
 from antiphon.app.config import Config
-from antiphon.app.config.records import provider_names, provider_record
+from antiphon.app.config.records import provider_names, provider_record, speaker_record
 from antiphon.core.context import ContextItem
 from antiphon.errors import AntiphonError, ConfigError
 from antiphon.models.end_of_turn import HybridTurnDetector, SilenceTimer
@@ -63,7 +63,7 @@ class Host:
         self._providers = {provider.name: provider for provider in providers}
         self._warming: dict[int, asyncio.Task[None]] = {}
         self.providers_for(self.agent)  # a wrong record fails now, before anything slow
-        record = self.config.voice_model.speaker
+        record = speaker_record(self.config)
         self.speaker = speaker or (create_speaker(record) if record else None)
 
     async def __aenter__(self) -> Self:
@@ -94,9 +94,9 @@ class Host:
         agent: Agent | None = None,
         earlier: Sequence[ContextItem] = (),
     ) -> Session:
-        """Make a session that is not yet started. `agent` stands in for the host's in this call alone."""
+        """Make a session that is not yet started. `agent` stands in for `agent_for(call)`."""
         call = call or Call(channel=transport.info.channel)
-        agent = await self._choose(agent or self.agent, call)
+        agent = agent or await self.agent_for(call)
         await self._warm(agent)
         session = Session(agent, self.services_for(agent), transport, call, session_id=session_id, earlier=earlier)
 
@@ -135,8 +135,13 @@ class Host:
 
     async def _open_store(self, stack: AsyncExitStack) -> Store:
         from antiphon.store import open_store
+        from antiphon.store.erasure import Retention, keep_sweeping
 
-        return await stack.enter_async_context(open_store(self.config.store.url))
+        settings = self.config.store
+        store = await stack.enter_async_context(open_store(settings.url))
+        retention = Retention(settings.keep_audio_days, settings.keep_transcripts_days, settings.keep_operations_days)
+        stack.push_async_callback(cancel, asyncio.create_task(keep_sweeping(store, retention)))
+        return store
 
     def _complete(self, agent: Agent) -> Agent:
         model = self.config.voice_model
@@ -146,7 +151,9 @@ class Host:
             language=agent.language or model.language,
         )
 
-    async def _choose(self, agent: Agent, call: Call) -> Agent:
+    async def agent_for(self, call: Call) -> Agent:
+        """The host's agent, or the one that its `on_call` picks."""
+        agent = self.agent
         chosen = await call_handler(agent.on_call, call) if agent.on_call else None
         if not isinstance(chosen, Agent | None):
             raise ConfigError(f"on_call returned a {type(chosen).__name__}. Return an Agent, or None to keep this one.")

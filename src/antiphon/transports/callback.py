@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 
 
 class CallbackTransport(ClockedTransport):
-    """Hands speech to `on_audio` in real time, so that whatever it was given counts as heard. With none, replies are text."""
+    """Hands speech to `on_audio` in real time, and counts that as heard. With no callback, replies are text."""
 
     def __init__(
         self, on_audio: Callable[[bytes], None] | None = None, *, input_rate: int = 16_000, output_rate: int = 24_000

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import inspect
+import io
 import logging
 import os
 import signal
@@ -24,6 +25,8 @@ _THREAD_GRACE_S = 2.0
 
 def run_command(run: Callable[[argparse.Namespace], Any], args: argparse.Namespace, agent: "Agent | None") -> int:
     logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # people say things that the terminal's encoding may not hold
+        sys.stdout.reconfigure(encoding="utf-8" if getattr(args, "json", False) else None, errors="replace")
     if "agent_file" in args:
         from antiphon.app.agent_file import load_agent
         from antiphon.app.assistant import ASSISTANT

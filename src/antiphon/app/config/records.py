@@ -35,16 +35,18 @@ def provider_record(config: Config, name: str) -> dict[str, Any]:
 def provider_names(config: Config, chosen: str | None, language: str | None) -> list[str]:
     """The chosen provider, then those fallbacks that are allowed and speak the language."""
     chosen = chosen or config.voice_model.provider
-    if barred := _barred_vendors(config, chosen):
-        raise ConfigError(
-            f"The provider {chosen} uses {', '.join(barred)}. Add that to voice_model.allowed_vendors or choose another."
-        )
+    _require_allowed(config, f"The provider {chosen}", _as_written(config, chosen))
     fallbacks = [
         name
         for name in config.voice_model.fallbacks
-        if not _barred_vendors(config, name) and _speaks(config, name, language)
+        if not _barred_vendors(config, _as_written(config, name)) and _speaks(config, name, language)
     ]
     return list(dict.fromkeys([chosen, *fallbacks]))
+
+
+def speaker_record(config: Config) -> dict[str, Any] | None:
+    _require_allowed(config, "voice_model.speaker", config.voice_model.speaker or {})
+    return config.voice_model.speaker
 
 
 def _as_written(config: Config, name: str) -> Mapping[str, Any]:
@@ -56,8 +58,15 @@ def _as_written(config: Config, name: str) -> Mapping[str, Any]:
     raise ConfigError(f"No provider is called {name}. {nearest(name, known)}")
 
 
-def _barred_vendors(config: Config, name: str) -> list[str]:
-    used, allowed = _vendors(_as_written(config, name)), config.voice_model.allowed_vendors
+def _require_allowed(config: Config, what: str, record: Mapping[str, Any]) -> None:
+    if barred := _barred_vendors(config, record):
+        raise ConfigError(
+            f"{what} uses {', '.join(barred)}. Add that to voice_model.allowed_vendors or choose another."
+        )
+
+
+def _barred_vendors(config: Config, record: Mapping[str, Any]) -> list[str]:
+    used, allowed = _vendors(record), config.voice_model.allowed_vendors
     return [] if allowed is None else sorted(used - _NO_VENDOR - set(allowed))
 
 

@@ -89,7 +89,7 @@ class Config(Table):
     voice_model_providers: dict[str, dict[str, Any]] = Field(default={}, repr=False)
     audio: Audio = Audio()
     device: Device = Device()
-    server: ServerSettings = Field(default_factory=ServerSettings)
+    server: ServerSettings = ServerSettings.model_validate({})
     telephony: TelephonySettings = TelephonySettings()
     store: StoreSettings = StoreSettings()
     flags: Flags = Flags()

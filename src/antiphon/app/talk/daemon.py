@@ -152,9 +152,11 @@ class Daemon:
     async def _open(self, waking: _Waking) -> Session:
         try:
             async with asyncio.timeout(_CONNECT_LIMIT_S):
-                agent = await self.agent_for(waking.cause)
                 call = Call(OWNER, verified=True, channel="device")
-                session = await self.host.session(waking.transport, call, agent=agent, earlier=await self._earlier())
+                agent = await self._equip(await self.host.agent_for(call), waking.cause)
+                session = await self.host.session(
+                    waking.transport, call, agent=agent, earlier=await self._earlier(agent)
+                )
                 session.subscribe(self._relay)
                 await session.start()
         except TimeoutError:
@@ -166,19 +168,20 @@ class Daemon:
             raise AntiphonError(f"The session could not start: {type(error).__name__}.") from error
         return session
 
-    async def agent_for(self, cause: str) -> Agent:
-        agent = self.host.agent
+    async def _equip(self, agent: Agent, cause: str) -> Agent:
         if cause in ("phrase", "chat"):
             agent = replace(agent, greeting=None)  # the user has spoken first
+        if phrase := self.settings.wake_phrase:
+            agent = replace(agent, vocabulary=[*agent.vocabulary, phrase])
         if not self.settings.builtin_tools:
             return agent
         own = {tool.name for tool in await resolve_tools(agent.tools)}
         added = [tool for tool in device_tools(self.card) if tool.name not in own]
         return replace(agent, tools=[*agent.tools, *added], can_end_call="end_conversation" not in own)
 
-    async def _earlier(self) -> Sequence[ContextItem]:
+    async def _earlier(self, agent: Agent) -> Sequence[ContextItem]:
         store, settings = self.host.store, self.settings
-        if not isinstance(store, SqlStore) or self.host.agent.profiles.get("default", Profile()).memory != "principal":
+        if not isinstance(store, SqlStore) or agent.profiles.get("default", Profile()).memory != "principal":
             return ()
         since = time.time() - settings.context_hours * 3600
         return await recent_context(store, OWNER, "device", turns=settings.context_turns, since=since)

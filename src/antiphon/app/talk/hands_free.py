@@ -5,8 +5,8 @@ import secrets
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
 from functools import partial
 
 from antiphon.agent.agent import Agent
@@ -47,17 +47,21 @@ async def talk_hands_free(agent: Agent, config: Config, view: View | None) -> No
     """Run until stopped. With no `view`, the terminal gets the live one. Quick checks come before the models load."""
     host, card = Host(agent, config), sound_card(config)
     view = view or LiveView(sys.stdout, card)
-    await card.find()
+    recogniser = _wake_recogniser(config)
+    daemon = Daemon(host, card, recogniser)
+    daemon.subscribe(view.show)
     configured = configured_key(config.server)
     key = configured or secrets.token_urlsafe(24)
     async with AsyncExitStack() as stack:
+        stack.enter_context(_waking_on_signal(daemon))  # first, as the signal would otherwise kill the process
+        await card.find()
         listener = stack.enter_context(_bind(config.server))
         await stack.enter_async_context(host)
-        daemon = Daemon(host, card, await stack.enter_async_context(_wake_recogniser(config)))
-        daemon.subscribe(view.show)
+        if recogniser:
+            stack.push_async_callback(recogniser.close)
+            await recogniser.warm()
         await stack.enter_async_context(card)
         await stack.enter_async_context(listening(Bridge(daemon, key).application, listener, config.server))
-        stack.enter_context(_waking_on_signal(daemon))
         quitting = asyncio.Event()
         has_keys = stack.enter_context(reading_keys(partial(_press, daemon, quitting)))
 
@@ -81,19 +85,12 @@ def _bind(settings: ServerSettings) -> socket.socket:
         return bind(loopback.model_copy(update={"port": 0}))
 
 
-@asynccontextmanager
-async def _wake_recogniser(config: Config) -> AsyncIterator[Recogniser | None]:
+def _wake_recogniser(config: Config) -> Recogniser | None:
     if config.device.wake_phrase is None:
-        yield None
-        return
+        return None
     from antiphon.models.whisper import WhisperRecogniser
 
-    recogniser = WhisperRecogniser(WhisperSettings(model=config.device.wake_model))
-    try:
-        await recogniser.warm()
-        yield recogniser
-    finally:
-        await recogniser.close()
+    return WhisperRecogniser(WhisperSettings(model=config.device.wake_model))
 
 
 @contextmanager

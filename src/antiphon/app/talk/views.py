@@ -6,6 +6,7 @@ from typing import Protocol, TextIO
 
 import orjson
 
+from antiphon.app.cli import discard_output
 from antiphon.runtime.events import Event
 
 _CONTROL = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
@@ -49,7 +50,6 @@ def describe(event: Event) -> str | None:
 class PlainLines:
     def __init__(self, out: TextIO) -> None:
         self._out = out
-        self.closed = False
 
     def show(self, event: Event) -> None:
         if line := describe(event):
@@ -59,11 +59,10 @@ class PlainLines:
         print(text, file=sys.stderr, flush=True)
 
     def _write(self, line: str) -> None:
-        if not self.closed:
-            try:
-                print(line, file=self._out, flush=True)
-            except BrokenPipeError:  # the reader has gone, and the conversation goes on without it
-                self.closed = True
+        try:
+            print(line, file=self._out, flush=True)
+        except BrokenPipeError:  # the reader has gone, and the conversation goes on without it
+            discard_output(self._out)
 
 
 class JsonLines(PlainLines):
