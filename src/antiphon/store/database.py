@@ -87,6 +87,13 @@ class Database:
             with self.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
 
+    def scrub(self) -> None:
+        """Blocks. SQLite zeroes what is deleted, but older copies of its pages stay in the log until that is emptied."""
+        if self.file:
+            with self._turn(), self.connect() as connection:
+                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    raise StoreError(f"The store {self.name} is being read, so its log keeps old copies. Try again.")
+
     def create_file(self) -> None:
         """Readable by its owner alone. SQLite gives its side files the same mode."""
         if self.file and not self.file.is_file():

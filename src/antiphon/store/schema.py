@@ -20,6 +20,7 @@ from sqlalchemy import (
 
 REVISION = "0001"
 VERSION_TABLE = "antiphon_version"
+ERASED = 1e15  # as a session's `opened_at`, which every later write then loses to
 
 
 class Words(TypeDecorator[str]):
@@ -52,6 +53,7 @@ sessions = Table(
     Column("end_reason", Words),
     Column("checkpoint", Text),  # JSON
     Index("sessions_by_start", "started_at"),
+    Index("sessions_by_opening", "opened_at"),
     Index("sessions_by_principal", "principal", "started_at"),
 )
 
@@ -86,6 +88,16 @@ events = Table(
     Column("session_id", Words, primary_key=True),
     Column("serial", BigInteger, primary_key=True),
     _required("batch", Text),  # a JSON list of [at_ms, kind, payload]
+)
+
+recordings = Table(
+    "recordings",
+    metadata,
+    Column("session_id", Words, primary_key=True),
+    Column("serial", BigInteger, primary_key=True),
+    _required("at_ms", BigInteger),
+    _required("rate", Integer),
+    _required("pcm", LargeBinary),  # 16-bit frames: the user's sample, then the agent's
 )
 
 operations = Table(

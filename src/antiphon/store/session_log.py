@@ -22,7 +22,7 @@ MAX_QUEUED = 20_000
 # The journal and events wait this long for company. They also go out with each change to the transcript.
 BATCH_S = 2.0
 
-Change = Literal["session", "principal", "entry", "deletion", "journal", "events"]
+Change = Literal["session", "principal", "entry", "deletion", "journal", "events", "audio"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +44,7 @@ class SqlSessionLog:
         self._records: deque[tuple[int, object]] = deque(maxlen=MAX_QUEUED)
         self._events: deque[tuple[int, str, Mapping[str, Any]]] = deque(maxlen=MAX_QUEUED)
         self._entries: deque[Entry | str] = deque(maxlen=MAX_QUEUED)  # a bare id is a deletion
+        self._audio: deque[tuple[int, bytes, int]] = deque(maxlen=MAX_QUEUED)
         self._checkpoint: deque[bytes] = deque(maxlen=1)
         self._principal: deque[str] = deque(maxlen=1)
         self._end: tuple[float, str] | None = None
@@ -63,6 +64,9 @@ class SqlSessionLog:
 
     def put_event(self, at_ms: int, kind: str, payload: Mapping[str, Any]) -> None:
         self._events.append((at_ms, kind, payload))
+
+    def put_audio(self, at_ms: int, pcm: bytes, rate: int) -> None:
+        self._audio.append((at_ms, pcm, rate))
 
     def checkpoint(self, state: Mapping[str, Any]) -> None:
         # Encoded at once, because the session goes on changing what it passed.
@@ -91,6 +95,9 @@ class SqlSessionLog:
         for principal in _take(self._principal):
             yield Row("principal", {"session": self.record.session_id, "new": principal})
         yield from self._transcript_rows(closed=self.finished)
+        for at_ms, pcm, rate in _take(self._audio):
+            place = {"session_id": self.record.session_id, "serial": self._next_serial()}
+            yield Row("audio", place | {"at_ms": at_ms, "rate": rate, "pcm": pcm})
         if records := _take(self._records):
             yield self._batch_row("journal", journal.encode(records))
         if events := [(at_ms, kind, redact_data(payload)) for at_ms, kind, payload in _take(self._events)]:

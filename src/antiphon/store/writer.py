@@ -15,7 +15,7 @@ from sqlalchemy.exc import DataError, IntegrityError
 from antiphon.errors import StoreError
 from antiphon.ports.store import SessionRecord
 from antiphon.store.database import Database
-from antiphon.store.schema import entries, events, journal, sessions
+from antiphon.store.schema import entries, events, journal, recordings, sessions
 from antiphon.store.session_log import Change, Row, SqlSessionLog
 
 logger = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ TICK_S = 0.25  # a crash loses at most about this much of a transcript
 FOLD_S = 5.0
 # On SQLite a ledger write waits for the transaction in progress, so each is kept to about a millisecond.
 ROWS_PER_TRANSACTION = 16
-# While the database is down. Past half of it journals and events are dropped, to leave room for transcripts.
+# While the database is down. Past half of it journals, events and audio are dropped, to leave room for transcripts.
 MAX_BACKLOG_BYTES = 128 * 2**20
 
 
@@ -49,6 +49,9 @@ class LogWriter:
     async def flush(self, session_id: str) -> None:
         """Write what this process has queued for a session, if the database allows."""
         await self._flush([log for log in self._logs if log.record.session_id == session_id])
+
+    async def flush_all(self) -> None:
+        await self._flush(tuple(self._logs))
 
     async def run(self) -> None:
         while True:
@@ -92,7 +95,7 @@ class LogWriter:
             self._failing, self._dropped = False, 0
 
     def _queue(self, row: Row) -> None:
-        room = MAX_BACKLOG_BYTES // 2 if row.change in ("journal", "events") else MAX_BACKLOG_BYTES
+        room = MAX_BACKLOG_BYTES // 2 if row.change in ("journal", "events", "audio") else MAX_BACKLOG_BYTES
         if self._backlog_bytes + row.size > room:
             self._dropped += 1
             return
@@ -126,7 +129,7 @@ class LogWriter:
 
 def _table_order(row: Row) -> int:
     """Brings each table's rows together, for fewer statements, and keeps their order."""
-    return {"session": 0, "principal": 1, "entry": 2, "deletion": 2, "journal": 3, "events": 4}[row.change]
+    return {"session": 0, "principal": 1, "entry": 2, "deletion": 2, "journal": 3, "events": 4, "audio": 5}[row.change]
 
 
 def _statements(database: Database) -> Mapping[Change, Executable]:
@@ -148,5 +151,6 @@ def _statements(database: Database) -> Mapping[Change, Executable]:
             entries.c.session_id == bindparam("session"), entries.c.id == bindparam("entry")
         ),
         "journal": database.insert(journal).on_conflict_do_nothing(),
+        "audio": database.insert(recordings).on_conflict_do_nothing(),
         "events": database.insert(events).on_conflict_do_nothing(),
     }

@@ -4,11 +4,11 @@ import argparse
 import getpass
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import UTC, datetime
 from typing import get_args
 
 import orjson
 
+from antiphon.app.cli.listing import count, moment
 from antiphon.app.cli.options import add_config_argument
 from antiphon.ports.ledger import UNSETTLED, Operation, State
 
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     states.add_argument("--unsettled", action="store_true", help="only those with no outcome yet")
     listing.add_argument("--session", metavar="ID", help="only this session's")
     listing.add_argument("--principal", metavar="NAME", help="only this caller's")
-    listing.add_argument("--limit", type=_count, default=50, metavar="N", help="at most this many (default: 50)")
+    listing.add_argument("--limit", type=count, default=50, metavar="N", help="at most this many (default: 50)")
     show = actions.add_parser("show", help="Show one operation, from its read-back to its result")
     resolve = actions.add_parser("resolve", help="Record what became of an operation of unknown outcome")
     approve = actions.add_parser("approve", help="Let a waiting operation run")
@@ -41,6 +41,7 @@ async def run(args: argparse.Namespace) -> None:
     from antiphon.app.config import load_config
     from antiphon.runtime.actions import decide_operation, get_operation, resolve_operation
     from antiphon.store import open_store
+    from antiphon.store.export import printable
 
     async with open_store(load_config(args.config).store.url) as store:
         ledger = store.ledger
@@ -59,15 +60,9 @@ async def run(args: argparse.Namespace) -> None:
     if args.json:
         lines = [orjson.dumps(_fields(each) | {"arguments": orjson.loads(each.arguments)}).decode() for each in found]
     else:
-        lines = [_printable(line) for line in (_table(found) if args.action == "list" else _details(found[0]))]
+        lines = [printable(line) for line in (_table(found) if args.action == "list" else _details(found[0]))]
     for line in lines:
         print(line)
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 100_000:
-        raise argparse.ArgumentTypeError("give a whole number from 1 to 100000")
-    return int(text)
 
 
 def _person(args: argparse.Namespace) -> str:
@@ -76,19 +71,15 @@ def _person(args: argparse.Namespace) -> str:
 
 def _fields(operation: Operation) -> dict[str, object]:
     return {
-        name: _time(value) if name.endswith("_at") and value else value for name, value in asdict(operation).items()
+        name: moment(value) if name.endswith("_at") and value else value for name, value in asdict(operation).items()
     }
-
-
-def _time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _table(operations: Sequence[Operation]) -> list[str]:
     if not operations:
         return ["No operations."]
     rows = [("ID", "CREATED", "STATE", "TOOL")]
-    rows += [(each.id, _time(each.created_at), each.state, f"{each.tool} {each.arguments}") for each in operations]
+    rows += [(each.id, moment(each.created_at), each.state, f"{each.tool} {each.arguments}") for each in operations]
     return [f"{operation_id:<42}{created:<22}{state:<10}{tool}" for operation_id, created, state, tool in rows]
 
 
@@ -98,8 +89,3 @@ def _details(operation: Operation) -> list[str]:
     if operation.state == "unknown":
         lines += ["", f"Look it up in the backend, then run: antiphon operations resolve {operation.id} done|failed"]
     return lines
-
-
-def _printable(line: str) -> str:
-    """Callers and backends wrote some of this, so it must not be able to steer the terminal."""
-    return "".join(each if each.isprintable() else " " for each in line)

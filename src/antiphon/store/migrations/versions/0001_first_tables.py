@@ -30,6 +30,7 @@ def _sessions() -> None:
         sa.Column("ended_at", sa.Double),
         *(sa.Column(name, sa.Text) for name in ("end_reason", "checkpoint")),
         sa.Index("sessions_by_start", "started_at"),
+        sa.Index("sessions_by_opening", "opened_at"),
         sa.Index("sessions_by_principal", "principal", "started_at"),
     )
     op.create_table(
@@ -39,6 +40,14 @@ def _sessions() -> None:
         *(sa.Column(name, sa.Text, nullable=False) for name in ("role", "text")),
         *(sa.Column(name, sa.Text) for name in ("call_id", "tool", "arguments")),
         *(sa.Column(name, sa.Boolean, nullable=False) for name in ("interrupted", "estimated")),
+    )
+    op.create_table(
+        "recordings",
+        sa.Column("session_id", sa.Text, primary_key=True),
+        sa.Column("serial", sa.BigInteger, primary_key=True),
+        sa.Column("at_ms", sa.BigInteger, nullable=False),
+        sa.Column("rate", sa.Integer, nullable=False),
+        sa.Column("pcm", sa.LargeBinary, nullable=False),
     )
     for table, kind in (("journal", sa.LargeBinary), ("events", sa.Text)):
         op.create_table(
