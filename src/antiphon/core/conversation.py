@@ -70,6 +70,8 @@ class Conversation:
                 self._listener_present = event.present
             case inputs.SpeechStarted():
                 self._user.speech_started(event)
+            case inputs.SpeechFound():
+                self._user.speech_found()
             case inputs.SpeechStopped():
                 self._user.speech_stopped(event)
             case inputs.WordsJudged():
@@ -158,8 +160,11 @@ class Conversation:
     def _response_offered(self, offer: inputs.ResponseOffered) -> None:
         if self._find_response(offer.response_id):
             return
-        agent, turn = self._agent, self._user.turn
+        agent = self._agent
         continuing, agent.offer_expected_ms = agent.offer_expected_ms is not None, None
+        if agent.answer and not continuing and self._user.link.turn_control == "provider":
+            self._user.speech_found()  # it answers something that was said over this answer, perhaps only "mm-hm"
+        turn = self._user.turn
         results_seen = agent.rounds_told if self._operations.defer_answers else self._operations.rounds_done
         reply = Response(offer.response_id, "reply", None, self._step.now_ms, results_seen)
         if turn:

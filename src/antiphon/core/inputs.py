@@ -41,6 +41,11 @@ class SpeechStarted:
 
 
 @dataclass(frozen=True, slots=True)
+class SpeechFound:
+    """A provider has words for speech that is already over, and that no open turn accounts for."""
+
+
+@dataclass(frozen=True, slots=True)
 class SpeechStopped:
     source: Source
     at_ms: int
@@ -192,6 +197,7 @@ Input = (
     | ProviderLost
     | ListenerChanged
     | SpeechStarted
+    | SpeechFound
     | SpeechStopped
     | WordsJudged
     | TurnTyped

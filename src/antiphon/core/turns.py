@@ -41,8 +41,9 @@ class Turn:
     earlier_words: WordsJudged | None = None  # of what was said before the last sound
     reply: Response | None = None  # held until the turn is committed
     reply_failed: bool = False  # so it is not asked for again until somebody is waiting
-    noise: bool = False  # still sounding, but found to have no words
+    noise: bool = False  # no reason to pause: it was found to have no words, or its sound has passed
     cut_answer: bool = False
+    held_line: bool = False  # it kept the call from ending, so even a bare "wait" is answered
 
     @property
     def detected(self) -> bool:

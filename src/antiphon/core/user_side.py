@@ -47,15 +47,18 @@ class UserSide:
             self.turn.stop(SpeechStopped("provider", self._step.now_ms, wait_ms=VENDOR_LIMIT_MS))
 
     def speech_started(self, speech: SpeechStarted) -> None:
-        if self.turn is None:
-            self.turn = Turn(self._step.new_id("turn"), speech.at_ms, confirmed=self.link.turn_control == "core")
-            self._step.emit(OpenTurn(self.turn.id, speech.at_ms))
-        self.turn.start(speech)
+        (self.turn or self._open(speech.at_ms)).start(speech)
         # A vendor that ends turns itself will not reply again if this sound turns out to be a breath.
         if self.link.turn_control != "provider" or speech.source == "provider":
             self.withdraw_reply()
         if speech.source == "button":
             self._take_floor()
+
+    def speech_found(self) -> None:
+        """The sound has passed, so there is nothing to pause for: only its words can take the floor."""
+        if self.turn is None:
+            turn = self._open(self._step.now_ms)
+            turn.stopped_ms, turn.confirmed, turn.noise = turn.started_ms, True, True
 
     def speech_stopped(self, silence: SpeechStopped) -> None:
         if turn := self.turn:
@@ -138,13 +141,25 @@ class UserSide:
         elif not gated and words.meaning != "stop":
             self._speculate(turn)
 
+    def _open(self, at_ms: int) -> Turn:
+        self.turn = Turn(self._step.new_id("turn"), at_ms, confirmed=self.link.turn_control == "core")
+        self._step.emit(OpenTurn(self.turn.id, at_ms))
+        return self.turn
+
     def _take_floor(self) -> None:
         """The user really is speaking: what the agent was saying, or about to do, no longer stands."""
         agent, held = self._agent, self.held_reply
         if agent.answer and agent.answer.purpose == "notice":
             return
-        if agent.answer and self.turn:
-            self.turn.cut_answer = True
+        if turn := self.turn:
+            turn.cut_answer |= agent.answer is not None
+            turn.held_line |= bool(agent.ending) or any(
+                o.call.effect == "closing" for o in self._operations.find("waiting")
+            )
+            if agent.answer and held and self.link.withdraws:
+                # The vendor made this reply believing that all of the last one had been heard.
+                self.withdraw_reply()
+                turn.reply_failed, held = True, None
         agent.end_answer("interrupted")
         agent.responses.forget_phrases()
         for operation in self._operations.find("waiting", "screening"):
@@ -178,7 +193,8 @@ class UserSide:
     def _commit(self, turn: Turn, words: WordsJudged) -> None:
         self._step.emit(CommitTurn(turn.id, turn.stopped_ms))
         self.untranscribed = None if words.final else (turn.id, self._step.now_ms)
-        wants_reply = self._apply(words, turn.started_ms, cut_answer=turn.cut_answer) and turn.respond
+        wants_reply = self._apply(words, turn.started_ms, cut_answer=turn.cut_answer and not turn.held_line)
+        wants_reply &= turn.respond
         self._operations.close_rounds(None)
         if wants_reply:
             self._withdraw_uninformed_reply()

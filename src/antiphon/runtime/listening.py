@@ -145,7 +145,7 @@ class Listening:
         line = self._line
         match command:
             case OpenTurn():
-                self.open_turn = UserTurn(command.turn_id, command.started_ms, self._backdrop())
+                self.open_turn = UserTurn(command.turn_id, command.started_ms, self._backdrop(), command.started_ms)
                 self.turns.append(self.open_turn)
                 line.publisher.turn_id = command.turn_id
                 line.publish("user.speech.started", command.turn_id, at_ms=command.started_ms)
@@ -203,8 +203,7 @@ class Listening:
         if wordless := [t for t in recent if t.state == "committed" and not t.items]:
             turn = wordless[0]
         elif turn is None and not (self.push_to_talk or self.microphone.withheld):
-            self._line.submit(inputs.SpeechStarted("provider", now_ms))
-            self.speech_stopped("provider")
+            self._line.submit(inputs.SpeechFound())
             turn = self.open_turn
         if turn:
             self._add_item(turn, item_id)
@@ -232,6 +231,8 @@ class Listening:
         # The first word or two of a live caption say too little: "O" may become "Okay".
         if turn is self.open_turn and (final or len(WORD.findall(turn.text)) > 2):
             line.submit(self._judge(turn, final=final, revision=transcript.revision))
+        elif turn.text:
+            line.submit(WordsJudged(turn.id, "backchannel", final=False))
 
     def _provider_stopped(self, turn: UserTurn) -> None:
         if turn.provider_speaking:

@@ -143,6 +143,8 @@ class Running:
             gaps.append("turn_control")
         if not (features.stateless or features.truncate or features.delete_item):
             gaps.append("unheard_context")
+        if info.turn_control != "core" and not features.speech_boundaries:
+            gaps.append("late_transcripts")
         if not (features.verbatim or self.line.services.speaker):
             gaps.append("exact_speech")
         return gaps
@@ -266,6 +268,8 @@ class Running:
             self.result = CallResult(line.id, line.call, reason, duration_s, transcript, self.spending.usage)
             line.publish("session.ended", reason=reason)
             await self._attempt(line.log.close(reason))
+            if reason == "moved":  # another worker has the call, and will see it to its end
+                return
             await self._observe(HookPoint.TASK_COMPLETED, result=self.result)
             if line.agent.on_end:
                 await self._attempt(call_handler(line.agent.on_end, self.result))
