@@ -128,6 +128,8 @@ class Turn:
         if self.words:
             # The vendor's model hears the sound itself, so a long turn stands even if its transcription failed.
             return speech if self.words.meaning == "nothing" and not self.brief else self.words
+        if self.noise and not self.cut_answer:
+            return nothing if step.due(self.stopped_ms + VENDOR_LIMIT_MS) else None
         if not (gated or (overlapping and self.brief)):
             return speech
         if not step.due(self.stopped_ms + VENDOR_LIMIT_MS):

@@ -58,7 +58,7 @@ class UserSide:
         """The sound has passed, so there is nothing to pause for: only its words can take the floor."""
         if self.turn is None:
             turn = self._open(self._step.now_ms)
-            turn.stopped_ms, turn.confirmed, turn.noise = turn.started_ms, True, True
+            turn.stopped_ms, turn.confirmed, turn.noise = turn.started_ms, True, self._agent.answer is not None
 
     def speech_stopped(self, silence: SpeechStopped) -> None:
         if turn := self.turn:
