@@ -15,7 +15,6 @@ from antiphon.store import open_store
 from benchmarks.crashes import backend, worker
 from benchmarks.crashes.worker import RECEIPT, STEPS, Trial
 
-LIFE_LIMIT_S = 120
 FIRST_STEPS = [step for step in STEPS if step != "recovery"]
 BEFORE_THE_ANSWER = FIRST_STEPS[:3]
 IN_DOUBT = ("sending", "before the commit", "after the commit")
@@ -86,12 +85,8 @@ def _processes():
 async def _life(trial, kill):
     process = _processes().Process(target=worker.live, args=(trial, kill), daemon=True)
     process.start()  # not in a thread: it polls the other children, and two polls at once garble an exit code
-    try:
-        async with asyncio.timeout(LIFE_LIMIT_S):
-            while process.exitcode is None:  # noqa: ASYNC110
-                await asyncio.sleep(0.05)
-    except TimeoutError:
-        process.terminate()
+    while process.exitcode is None:  # noqa: ASYNC110 (a worker that is stuck ends itself, and says where)
+        await asyncio.sleep(0.05)
     return process.exitcode
 
 

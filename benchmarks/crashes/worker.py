@@ -5,6 +5,7 @@ they agree to the read-back unless it warns them that the payment has been made.
 """
 
 import asyncio
+import faulthandler
 import logging
 import os
 import signal
@@ -34,6 +35,7 @@ STEPS = {
     "recovery": ("session.started", 2.0, 3.5),  # of a reopened session, about when the dead worker's lease runs out
 }
 RECEIPT = "Paid."
+CALL_LIMIT_S = 60
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ def read_back(euros):
 def live(trial, kill):
     """`kill` is a signal's name and a delay, or None to see the call through."""
     logging.disable()
+    faulthandler.dump_traceback_later(1.5 * CALL_LIMIT_S, exit=True)
     asyncio.run(_call(trial, kill))
 
 
@@ -74,10 +77,13 @@ async def _call(trial, kill):
             session_id=earlier[0].session_id if earlier else None,
         )
         call.session.subscribe(lambda event: reached(event.type))
-        async with call:
-            await call.session.wait_idle()
-            await _ask_for_the_payment(trial, call)
-            await call.session.wait_idle()
+        try:
+            async with asyncio.timeout(CALL_LIMIT_S), call:
+                await call.session.wait_idle()
+                await _ask_for_the_payment(trial, call)
+                await call.session.wait_idle()
+        except TimeoutError:
+            raise SystemExit(f"{trial} got stuck: {call.transcript} {[e.type for e in call.events]}") from None
         recovery.cancel()
     if kill:
         await asyncio.sleep(kill[1] + 1)  # the call can be over before its kill is due
