@@ -34,6 +34,12 @@ async def test_one_word_is_written_once(speaker, recogniser):
     assert heard.text.lower().count("tomorrow") == 1
 
 
+async def test_a_phrase_that_was_really_said_twice_is_kept(speaker, recogniser):
+    phrase = await spoken(speaker, "Please open the window.")
+    heard = await recogniser.transcribe(Utterance(phrase + bytes(20_000) + phrase, RATE))
+    assert heard.text.lower().count("open the window") == 2
+
+
 async def test_the_language_hint_gives_way_to_clear_speech(speaker, recogniser):
     pcm = await spoken(speaker, "I would like to know when the next train leaves for the city, and how much it costs.")
     heard = await recogniser.transcribe(Utterance(pcm, RATE, language="ru"))

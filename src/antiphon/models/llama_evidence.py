@@ -16,7 +16,9 @@ _COMMON = frozenset(
     can could would like want please some any what once s d get tell""".split()  # noqa: SIM905
 )
 # Callers' words for the two things that every line offers.
-_SAME = {"bye": "goodbye", "human": "person", "operator": "person", "representative": "person"}
+_SAME = {"bye": "goodbye"} | dict.fromkeys(
+    ("agent", "human", "operator", "representative", "somebody", "someone"), "person"
+)
 _ALIKE = 0.8  # lets a plural or a slightly misheard word count
 
 

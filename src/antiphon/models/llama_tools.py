@@ -29,6 +29,8 @@ _UNLIKELY = -12.0
 _RECENT_ITEMS = 7
 _MESSAGE_CHARACTERS = 1000
 _NOTES = re.compile(r"\A(?:\[.*?\](?:\n\n|\Z))+", re.DOTALL)
+# Under its own name the smallest model never picks this built-in tool. Under the word, it picks it too readily.
+_TRANSFER, _PERSON = "transfer_to_person", "person"
 FILLING_EXAMPLES = """Copy each value from the request. Write null for a value that the request does not give.
 
 Task: Reserve a table. Needs: guests, evening, surname
@@ -54,11 +56,11 @@ class Missing:
 
 
 def labelling_examples(tools: Sequence[ToolSpec]) -> str:
-    intents = "".join(f"{tool.name}({', '.join(evidence.fields(tool))}): {_summary(tool)}\n" for tool in tools)
+    intents = "".join(f"{_label_of(tool)}({', '.join(evidence.fields(tool))}): {_summary(tool)}\n" for tool in tools)
     examples = [
         ("Hello.", _CHAT),
         ("I don't like that.", _CHAT),
-        *((_example(tool), tool.name) for tool in tools),
+        *((_example(tool), _label_of(tool)) for tool in tools),
         ("Why is the sky blue?", _CHAT),
         ("Okay, great.", _CHAT),
     ]
@@ -118,10 +120,12 @@ class ToolChooser:
     async def _label(self, message: str) -> ToolSpec | None:
         message = inert(" ".join(message[-_MESSAGE_CHARACTERS:].split()))
         prompt = await self._engine.tokens(f"{labelling_examples(self._tools)} {message}\nIntent:", self._due)
-        priors = {tool.name: _RELEVANCE_WEIGHT * evidence.relevance(tool, message) for tool in self._tools}
+        priors = {_label_of(tool): _RELEVANCE_WEIGHT * evidence.relevance(tool, message) for tool in self._tools}
+        if self._server.small and not evidence.share_said(_PERSON, message):
+            priors.pop(_PERSON, None)
         async with self._engine.reading(prompt, self._due) as slot:
             label = await LANE.run(partial(self._likeliest, prompt, slot, {_CHAT: _CHAT_PRIOR} | priors), self._due)
-        return next((tool for tool in self._tools if tool.name == label), None)
+        return next((tool for tool in self._tools if _label_of(tool) == label), None)
 
     def _likeliest(self, prompt: list[int], slot: int, priors: dict[str, float]) -> str:
         """Reads the labels' tokens only as far as is needed to tell the best label from the rest."""
@@ -202,6 +206,10 @@ def _request(tool: ToolSpec, values: dict[str, Any]) -> ToolRequest | Missing:
     if missing := [name for name in tool.parameters.get("required", ()) if name not in values]:
         return Missing(missing)
     return ToolRequest(f"call_{uuid.uuid4().hex[:24]}", tool.name, json.dumps(values, ensure_ascii=False))
+
+
+def _label_of(tool: ToolSpec) -> str:
+    return _PERSON if tool.name == _TRANSFER else tool.name
 
 
 def _summary(tool: ToolSpec) -> str:

@@ -76,7 +76,7 @@ def _recognise(model: "WhisperModel", utterance: Utterance) -> Iterator[Recognit
             decoding = model.decode(states, len(samples) / RATE, language, utterance.vocabulary)
             if _is_noise(decoding, max(chances.values())):
                 break
-            if not _loops(decoding):
+            if not _loops(decoding) and (full or not _repeats(decoding)):
                 heard.append(decoding)
                 break
             yield None
@@ -110,6 +110,12 @@ def _is_noise(decoding: "Decoding", language_chance: float) -> bool:
     if not _loops(decoding) and (decoding.confidence > _CONFIDENT or judge_overlap(decoding.text) == "stop"):
         return False
     return (1 - decoding.no_speech) * language_chance * decoding.words[0][1] < _SPEECH_ABOVE
+
+
+def _repeats(decoding: "Decoding") -> bool:
+    """Whether it ends by saying a phrase twice. The short window can cause that; the full one tells if it was so."""
+    words = [word.lower() for word, _ in decoding.words]
+    return any(words[-length:] == words[-2 * length : -length] for length in range(3, len(words) // 2 + 1))
 
 
 def _loops(decoding: "Decoding") -> bool:
