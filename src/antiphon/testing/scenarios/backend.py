@@ -70,9 +70,9 @@ class Backend:
         return result
 
     async def _serve(self, tool: Tool, options: ToolOptions, context: ToolContext, arguments: Mapping[str, Any]) -> str:
-        key, result = context.operation_id or context.call_id, options.returns
-        for name, value in arguments.items():
-            result = result.replace(f"{{{name}}}", str(value))
+        if options.asks:
+            arguments = {**arguments, "secret": await context.session.secure_entry("secret", options.asks)}
+        key, result = context.operation_id or context.call_id, _filled(options.returns, arguments)
 
         def commit() -> None:
             if not (tool.idempotent and key in self._committed):
@@ -88,12 +88,18 @@ class Backend:
             await asyncio.Future()
         await asyncio.sleep(options.takes)
         if options.fails:
-            raise ToolError(options.fails)
+            raise ToolError(_filled(options.fails, arguments))
         return result
 
 
 async def _nothing(context: ToolContext, arguments: Mapping[str, Any]) -> None:
     pass
+
+
+def _filled(text: str, arguments: Mapping[str, Any]) -> str:
+    for name, value in arguments.items():
+        text = text.replace(f"{{{name}}}", str(value))
+    return text
 
 
 def _details(context: ToolContext, arguments: Mapping[str, Any]) -> dict[str, Any]:

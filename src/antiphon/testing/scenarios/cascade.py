@@ -8,6 +8,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+import numpy as np
+
 from antiphon.core.context import ToolExchange
 from antiphon.errors import ProviderError
 from antiphon.ports.models import Prompt, Recognition, Speech, ToolRequest, Utterance
@@ -16,9 +18,9 @@ from antiphon.providers.cascade import CascadeProvider
 from antiphon.providers.cascade.session import CascadeSession
 from antiphon.testing.scenarios.conditions import finds
 from antiphon.testing.scenarios.faults import Faults
-from antiphon.testing.scenarios.model import Script
+from antiphon.testing.scenarios.model import RUNNING, Script
 from antiphon.testing.scripted import VOICE_RATE, ScriptedPart
-from antiphon.testing.tones import WORD_S
+from antiphon.testing.tones import FAINT, WORD_S
 
 OPENING_WORDS = 12  # come at once, so that the time of the first audio does not depend on how text is cut up
 VOICE_SPEED = 10  # times real time
@@ -47,7 +49,7 @@ class Recogniser(_Part):
         if self.faults.deaf:
             raise ProviderError("The recogniser is failing.", retryable=True)
         self.script.record.add("transcript", hearing.text)
-        return Recognition(hearing.text)
+        return Recognition(hearing.text, unsure=hearing.unsure)
 
 
 class StreamingRecogniser(Recogniser):
@@ -73,7 +75,7 @@ class _Stream:
     def push(self, pcm: bytes) -> None:
         self._audio += pcm
         moment = 2 * round(PIECE_S * self._rate)
-        if len(self._audio) >= 2 * moment and not any(self._audio[-moment:]):
+        if len(self._audio) >= 2 * moment and np.frombuffer(self._audio[-moment:], "<i2").max() < FAINT:
             self._cut()
 
     async def flush(self) -> None:
@@ -102,7 +104,7 @@ class _Stream:
 class Model(_Part):
     async def reply(self, prompt: Prompt) -> AsyncGenerator[str | ToolRequest | Usage, None]:
         script = self.script
-        running = (i.name for i in prompt.context if isinstance(i, ToolExchange) and "no result yet" in i.output)
+        running = (i.name for i in prompt.context if isinstance(i, ToolExchange) and RUNNING in i.output)
         rule = script.answer(
             prompt.instructions,
             prompt.context,
@@ -156,6 +158,8 @@ class Cascade(CascadeProvider):
         self._open: list[_Connection] = []
 
     async def open(self, settings: SessionSettings, emit: Emit) -> CascadeSession:
+        if self._script.options.refuses:
+            raise ProviderError("The key was refused.", retryable=False, code="auth")
         if not await self._faults.admit():
             raise ProviderError("The provider is unavailable.", retryable=True)
         connection = _Connection(self, self._script, settings, emit)

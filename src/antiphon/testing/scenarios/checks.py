@@ -111,7 +111,7 @@ class Check(Part):
         if self.name and facts:
             record.named[self.name] = facts[0]
         if not holds(self.count, len(facts), record):
-            shown = "; ".join(map(record.describe, (facts or record.of(self.kind))[:6]))
+            shown = "; ".join(record.describe(fact, self.pattern) for fact in (facts or record.of(self.kind))[:6])
             return f"found {len(facts)}" + (f"{': ' if facts else ' among: '}{shown}" if shown else "")
         for fact in facts:
             for field, condition in self.fields.items():

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from antiphon.testing.scenarios.facts import Record
+from antiphon.testing.scenarios.facts import FLAGS, Record
 
 SLACK = 1e-4  # for sums of floating-point times, and far below one frame
 NAME = r"[a-z_][a-z0-9_]*"
@@ -28,7 +28,7 @@ class Unknown(Exception):
 
 
 def finds(pattern: str, text: str) -> bool:
-    return re.search(pattern, text, re.IGNORECASE | re.DOTALL | re.MULTILINE) is not None
+    return re.search(pattern, text, FLAGS) is not None
 
 
 def check_pattern(pattern: str) -> str:

@@ -34,7 +34,7 @@ class Director:
 
     async def prepare(self) -> None:
         """Read and synthesise the caller's lines before the call, so that doing so delays nothing."""
-        stage, rate = self._stage, self._stage.run.line.rate
+        stage, rate = self._stage, 48_000 if self._stage.run.line.channel == "device" else self._stage.run.line.rate
         voice = stage.setup.live.voice if stage.setup.live else None
         for step in stage.run.every_step:
             if step.audio:
@@ -143,6 +143,8 @@ class Director:
                 stage.session.detach()
                 await asyncio.sleep(step.duration)
                 await stage.session.attach(stage.new_caller())
+            case "unplug":
+                stage.caller.unplug(step.on, step.duration)
             case "crash":
                 await stage.crash()
             case "restart":

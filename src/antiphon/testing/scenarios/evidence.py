@@ -1,14 +1,20 @@
 """The facts that are drawn up once a call is over: from the listener's audio, and from the store."""
 
+import time
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, zip_longest
 
 from antiphon.core.context import Message
-from antiphon.testing.scenarios.facts import Record
+from antiphon.core.replay import first_difference
+from antiphon.testing.scenarios.facts import Fact, Record
 from antiphon.testing.scenarios.model import render
+from antiphon.testing.scenarios.on_disk import TappedStore
 from antiphon.testing.scenarios.stage import Stage
+from antiphon.testing.tones import Word
 
 JOIN_S = 0.005  # pieces of audio this close together are one sound
+COMPARED = ("event", "tool", "commit", "history")
 Span = tuple[float, float]
 
 
@@ -18,24 +24,43 @@ def gather(stage: Stage) -> None:
     _time_stops(stage.record)
     _compare_floor(stage.record)
     _read_store(stage)
+    _replay(stage)
+
+
+def compare(record: Record, earlier: Sequence[Fact]) -> None:
+    """Note where this run first differs from another, whose times are on its own scenario's clock."""
+    own = [(fact.starts - record.zero, fact) for fact in record.facts]
+    traces = (
+        sorted((round(at, 2), fact.kind, fact.text) for at, fact in facts if fact.kind in COMPARED)
+        for facts in (own, [(fact.starts, fact) for fact in earlier])
+    )
+    for now, before in zip_longest(*traces):
+        if now != before:
+            moment = record.zero + min(each[0] for each in (now, before) if each)
+            record.add("difference", f"{now or 'nothing'} in place of {before or 'nothing'}", (moment, moment))
+            return
 
 
 def _listen(stage: Stage) -> None:
     record = stage.record
-    responses: dict[str, list[tuple[Span, bytes]]] = {}
+    responses: dict[str, list[Span]] = {}
+    heard: defaultdict[str, Counter[Word]] = defaultdict(Counter)
     for caller in stage.callers:
+        caller.understand()
+        for response_id, shares in caller.words.items():
+            heard[response_id].update(shares)
         for sound in caller.sounds:
             span = caller.began + sound.start_s, caller.began + sound.end_s
-            responses.setdefault(sound.response_id, []).append((span, sound.pcm))
+            responses.setdefault(sound.response_id, []).append(span)
         for kind, moments in (("clear", caller.cleared_at_s), ("closed", [caller.closed_at_s])):
             for moment in filter(None, moments):
                 record.add(kind, "", (caller.began + moment,) * 2)
     told = {event.fields["response_id"]: event.fields for event in record.of("event", "assistant.turn.ended")}
     for response_id, pieces in responses.items():
-        spans = _joined([span for span, _ in pieces])
+        spans = _joined(pieces)
         for span in spans:
             record.add("sound", "", span, id=response_id)
-        shares = stage.script.speech.shares(b"".join(pcm for _, pcm in pieces), stage.caller.info.output_rate)
+        shares = heard[response_id]
         words = [word for word, share in shares.items() if share >= 0.5]
         text, whole = (
             " ".join(word.text for word in words),
@@ -44,7 +69,7 @@ def _listen(stage: Stage) -> None:
         if stage.setup.live or told.get(response_id, {}).get("kind") == "apology":
             # A real voice carries no code, so here the session's own word is taken.
             text, whole = (told.get(response_id, {}).get(key, "") for key in ("heard_text", "generated_text"))
-            shares, words = {}, []
+            shares, words = Counter(), []
         record.add(
             "speech",
             text,
@@ -121,11 +146,16 @@ def _compare_floor(record: Record) -> None:
 
 
 def _read_store(stage: Stage) -> None:
-    record, log = stage.record, stage.store.logs.get(stage.session.id)
-    if log is None:
-        return
+    record, log = stage.record, stage.store.logs[stage.session.id]
     origin = record.of("event", "session.started")[0].starts
     entries = sorted(log.entries.values(), key=lambda entry: entry.started_ms)
+    if isinstance(stage.store, TappedStore):
+        disk = stage.store.write_out(stage.session.id)
+        entries = disk.entries
+        record.add("stored", disk.files)
+    for at_ms, pcm, rate in log.audio:
+        seconds = len(pcm) / 4 / rate
+        record.add("recording", "", (origin + at_ms / 1000, origin + at_ms / 1000 + seconds), seconds=seconds)
     for entry in entries:
         item = entry.item
         role, text = (item.role, item.text) if isinstance(item, Message) else ("tool", item.output)
@@ -137,3 +167,13 @@ def _read_store(stage: Stage) -> None:
         names = ("arguments", "state", "read_back", "approval", "output", "settled_by")
         span = operation.created_at, operation.updated_at
         record.add("operation", operation.tool, span, **{name: getattr(operation, name) for name in names})
+
+
+def _replay(stage: Stage) -> None:
+    """The speed is a multiple of real time, by the processor's own clock, so that other work does not lower it."""
+    journal = stage.store.logs[stage.session.id].records
+    for _ in range(stage.run.replays):
+        began = time.process_time()
+        difference = first_difference(journal)
+        speed = journal[-1][0] / 1000 / max(1e-6, time.process_time() - began)
+        stage.record.add("replay", f"differs: {difference}" if difference else "same", speed=speed)

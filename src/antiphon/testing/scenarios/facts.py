@@ -1,10 +1,12 @@
 """All that can be seen of a call from outside, as one list of timed facts."""
 
 import asyncio
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+FLAGS = re.IGNORECASE | re.DOTALL | re.MULTILINE  # of every pattern
 TIMES = {"starts": float, "ends": float, "lasts": float}
 
 # Each kind of fact, with the fields that it has beside its text and its times. An event has those of its payload.
@@ -18,8 +20,9 @@ KINDS: Mapping[str, Mapping[str, type]] = {
     "wait": {"kind": str, "seconds": float, "reported": float, "error": float, "unexplained": float},
     "stop": {"seconds": float, "reported": float, "error": float},
     "mismatch": {},
+    "device": {},
     # At the provider.
-    "request": {"context": str, "instructions": str, "tools": str, "pending": str, "connection": float},
+    "request": {"context": str, "items": float, "instructions": str, "tools": str, "pending": str, "connection": float},
     "transcript": {},
     "cancel": {},
     "truncation": {"seconds": float},
@@ -36,9 +39,16 @@ KINDS: Mapping[str, Mapping[str, type]] = {
     "outcome": {"of": str},
     "log": {"level": str},
     "leftover": {},
+    "resources": dict.fromkeys(
+        ("calls", "tasks", "threads", "sockets", "growth", "late_growth", "cpu_ms", "memory_kb"), float
+    ),
     # In the store.
     "entry": {"role": str, "words": float, "interrupted": bool, "estimated": bool},
     "history": {"reason": str},
+    "recording": {"seconds": float},
+    "stored": {},
+    "replay": {"speed": float},
+    "difference": {},
     "operation": {"arguments": str, "state": str, "read_back": str, "approval": str, "output": str, "settled_by": str},
 }
 AT_THE_PROVIDER = frozenset({"request", "transcript", "cancel", "truncation", "result", "connection", "refusal"})
@@ -78,6 +88,8 @@ class Record:
         times = {"starts": fact.starts - self.zero, "ends": fact.ends - self.zero, "lasts": fact.ends - fact.starts}
         return {"text": fact.text, **times, **fact.fields}.get(name)
 
-    def describe(self, fact: Fact) -> str:
-        text = " | ".join(fact.text.splitlines())
+    def describe(self, fact: Fact, pattern: str = "") -> str:
+        """A long text is shown from just before the place that the pattern finds."""
+        found = re.search(pattern, fact.text, FLAGS)
+        text = " | ".join(fact.text[max(0, found.start() - 100) if found else 0 :][:400].splitlines())
         return f"{fact.kind} {text[:300]!r} at {fact.starts - self.zero:.2f}"

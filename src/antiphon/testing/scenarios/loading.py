@@ -99,7 +99,7 @@ def parse_scenario(written: Any, path: Path) -> Scenario:
     """`written` is what a file at `path` would hold."""
     if not isinstance(written, Mapping):
         raise ConfigError(f"{path}, line 1: a scenario is a mapping with `steps` and `expect`.")
-    own = {key: written[key] for key in ("id", "title") if key in written}
+    own = {key: written[key] for key in ("id", "title", "load") if key in written}
     shared = {key: value for key, value in written.items() if key not in (*own, "runs")}
     runs = written.get("runs", [{}])
     if isinstance(runs, list):

@@ -16,6 +16,7 @@ from antiphon.testing.tones import LOUD, ToneSpeech
 
 # How a note is passed to a model that has no role for one.
 _NOTE = re.compile(r"\[(?:System note|Note), not said by the user[.:] (.*?)\](?=\s*(?:\n|$))", re.DOTALL)
+RUNNING = "no result yet"
 _WITHDRAWN = "the user went on speaking"  # a model would think nothing of such a result
 _NOTED_RESULT = re.compile(r'You called the tool (\S+) with (.*?)\. It returned: "(.*)"', re.DOTALL)
 
@@ -30,7 +31,8 @@ def render(context: Sequence[ContextItem]) -> str:
 class Hearing:
     text: str
     delay_s: float
-    partial: str | None
+    partial: str | None = None
+    unsure: Sequence[str] = ()
 
 
 class Script:
@@ -49,16 +51,19 @@ class Script:
         if recorded := [line.text for step, line in lines if step.audio]:
             text = " ".join(recorded) if np.abs(np.frombuffer(pcm, "<i2")).max(initial=0) > LOUD // 4 else ""
         step = next((step for step, line in reversed(lines) if line.text and text.endswith(line.text)), None)
-        if step is None or step.transcript_after is None:
-            return Hearing(text, self.options.recognition, step.partial if step else None)
-        ended = next(line.ends for each, line in reversed(lines) if each is step)
-        return Hearing(text, max(0.0, ended + step.transcript_after - self.record.time()), step.partial)
+        if step is None:
+            return Hearing(text, self.options.recognition)
+        delay_s = self.options.recognition
+        if step.transcript_after is not None:
+            ended = next(line.ends for each, line in reversed(lines) if each is step)
+            delay_s = max(0.0, ended + step.transcript_after - self.record.time())
+        return Hearing(text, delay_s, step.partial, step.unsure)
 
     def answer(self, instructions: str, context: Sequence[ContextItem], **seen: object) -> Rule:
         items = [each for item in context for each in _without_notes(item)]
         words, results = _last_input(items)
         shown, outputs = render(items), " ".join(result.output for result in results)
-        self.record.add("request", words, context=shown, instructions=instructions, **seen)
+        self.record.add("request", words, context=shown, items=len(items), instructions=instructions, **seen)
         for rule in self._rules:
             if finds(rule.to, words) and finds(rule.seen, f"{instructions}\n{shown}") and _fits(rule, results):
                 return rule.model_copy(update={"say": rule.say.replace("{result}", outputs)})
@@ -109,7 +114,8 @@ def _last_input(items: Sequence[ContextItem]) -> tuple[str, list[ToolExchange]]:
         if isinstance(item, ToolExchange):
             if words:
                 break
-            if _WITHDRAWN not in item.output:
+            outdated = RUNNING in item.output and any(result.name == item.name for result in results)
+            if not (outdated or _WITHDRAWN in item.output):
                 results.insert(0, item)
         elif item.role == "user":
             words.insert(0, item.text)

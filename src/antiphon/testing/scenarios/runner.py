@@ -9,12 +9,13 @@ from contextvars import ContextVar
 from dataclasses import replace
 
 from antiphon.agent.tools import Tool, close_tools
-from antiphon.errors import AntiphonError
+from antiphon.errors import AntiphonError, ProviderError
 from antiphon.testing.scenarios.backend import runs_for_real
 from antiphon.testing.scenarios.checks import Check, Verdict
 from antiphon.testing.scenarios.conditions import Unknown
+from antiphon.testing.scenarios.crowd import Crowd
 from antiphon.testing.scenarios.director import Director
-from antiphon.testing.scenarios.evidence import gather
+from antiphon.testing.scenarios.evidence import compare, gather
 from antiphon.testing.scenarios.facts import AT_THE_PROVIDER, Record
 from antiphon.testing.scenarios.results import Result, RunResult
 from antiphon.testing.scenarios.schema import PROVIDER_FAULTS, Run, Scenario
@@ -31,6 +32,7 @@ ALWAYS = [
         {"event": "^error$", "where": {"code": "internal"}, "count": 0},
         {"log": "Traceback", "count": 0},
         {"leftover": "any", "count": 0},
+        {"replay": "differs", "count": 0},
     )
 ]
 
@@ -40,32 +42,54 @@ _record: ContextVar[Record | None] = ContextVar("record", default=None)
 def run_scenario(scenario: Scenario, setup: Setup | None = None, providers: Sequence[str] = USUAL_PROVIDERS) -> Result:
     """Each run, on each of these providers that it applies to. Call it outside any event loop."""
     setup = setup or Setup()
+    if scenario.load:
+        with _logging():
+            return Result(scenario, run_virtual(_run_crowd(scenario, setup, providers), threads=False))
     runs = [(run, provider) for run in scenario.runs for provider in providers if provider in run.providers]
-    return Result(scenario, [_run_alone(run, provider, setup) for run, provider in runs])
+    results: list[RunResult] = []
+    with _logging():
+        for run, provider in runs:
+            results.append(_run_alone(run, provider, setup, results))
+    return Result(scenario, results)
 
 
 async def run_live(scenario: Scenario, setup: Setup) -> Result:
-    """In real time, on the providers of `setup.live`. Runs that need a provider to fail are left out."""
+    """In real time, on the providers of `setup.live`. Loads, and runs in which a provider fails, are left out."""
     runs = [run for run in scenario.runs if not any(step.fault in PROVIDER_FAULTS for step in run.every_step)]
+    results: list[RunResult] = []
     with _logging():
-        return Result(scenario, [await play(run, "live", setup) for run in runs])
+        for run in () if scenario.load else runs:
+            results.append(await play(run, "live", setup, results))
+    return Result(scenario, results)
 
 
-def _run_alone(run: Run, provider: str, setup: Setup) -> RunResult:
+async def _run_crowd(scenario: Scenario, setup: Setup, providers: Sequence[str]) -> list[RunResult]:
+    assert scenario.load is not None
+    began, record = time.perf_counter(), Record()
+    results = await Crowd(scenario, providers, lambda run, provider: play(run, provider, setup)).run(record)
+    if not results:
+        return []
+    verdicts = [check.judge(record, []) for check in scenario.load.expect]
+    whole = results[0].run.model_copy(update={"name": "the process"})
+    return [*results, RunResult(whole, "all", verdicts, record.facts, time.perf_counter() - began)]
+
+
+def _run_alone(run: Run, provider: str, setup: Setup, earlier: Sequence[RunResult]) -> RunResult:
     async def alone() -> RunResult:
         try:
-            return await play(run, provider, setup, alone=True)
+            return await play(run, provider, setup, earlier, alone=True)
         finally:
             await close_tools(own)
 
     # An agent's own tools may wait on the world, which virtual time would not wait for.
     own = setup.agent.tools if setup.agent else ()
     real = any(not isinstance(tool, Tool) or runs_for_real(tool, run) for tool in own)
-    with _logging():
-        return asyncio.run(alone()) if real else run_virtual(alone(), threads=False)
+    return asyncio.run(alone()) if real else run_virtual(alone(), threads=False)
 
 
-async def play(run: Run, provider: str, setup: Setup, *, alone: bool = False) -> RunResult:
+async def play(
+    run: Run, provider: str, setup: Setup, earlier: Sequence[RunResult] = (), *, alone: bool = False
+) -> RunResult:
     """One call. If it is `alone` on its event loop, any task that outlives it is reported."""
     began, stage = time.perf_counter(), Stage(run, provider, setup)
     record, director = stage.record, Director(stage)
@@ -81,7 +105,10 @@ async def play(run: Run, provider: str, setup: Setup, *, alone: bool = False) ->
             await asyncio.sleep(AFTERMATH_S)
             await director.settle()
     except (AntiphonError, Unknown) as error:
-        verdicts.append(Verdict("the steps can be taken", "failed", str(error)))
+        if isinstance(error, ProviderError) and run.provider.refuses:
+            record.add("refusal", str(error))
+        else:
+            verdicts.append(Verdict("the steps can be taken", "failed", str(error)))
     finally:
         await stage.close()
     if alone:
@@ -90,6 +117,9 @@ async def play(run: Run, provider: str, setup: Setup, *, alone: bool = False) ->
             record.add("leftover", repr(task))
     if stage.sessions and record.of("event", "session.started"):
         gather(stage)
+    for other in earlier:
+        if (other.run.name, other.provider) == (run.compare_with, provider):
+            compare(record, other.facts)
     verdicts += _judge(run, record, live=setup.live is not None)
     facts = [replace(fact, starts=fact.starts - record.zero, ends=fact.ends - record.zero) for fact in record.facts]
     return RunResult(run, provider, verdicts, sorted(facts, key=lambda fact: fact.starts), time.perf_counter() - began)

@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from antiphon.agent.profiles import Budget
 from antiphon.ports.provider import TurnControl
@@ -20,6 +20,7 @@ GROUPS = {"all": PROVIDERS, "speech-to-speech": VENDORS}
 Seconds = Annotated[float, Field(ge=0, le=MAX_CALL_S)]
 Length = Annotated[float, Field(gt=0, le=300)]
 Text = Annotated[str, Field(max_length=4_000)]
+Rate = Literal[8_000, 16_000, 24_000, 48_000]
 Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 
@@ -56,8 +57,9 @@ class AgentOptions(Part):
 class Line(Part):
     """The way between the caller and the agent."""
 
-    channel: Literal["phone", "websocket", "webrtc"] = "phone"
-    rate: Literal[8_000, 16_000, 24_000, 48_000] = 16_000
+    channel: Literal["phone", "websocket", "webrtc", "device"] = "phone"
+    devices: Annotated[dict[str, Rate], Field(min_length=1)] = {"Built-in": 48_000}  # the preferred one first
+    rate: Rate = 16_000
     codec: Literal["pcm", "mulaw"] = "pcm"
     lag: Seconds = 0  # of playback, behind what was sent
     acknowledges: bool = True
@@ -79,6 +81,8 @@ class Line(Part):
 
     @property
     def channel_label(self) -> str:
+        if self.channel == "device":
+            return "device" if self.echo_db is None else "device, with echo"
         return f"{self.channel}, {self.rate // 1000} kHz{' mu-law' if self.codec == 'mulaw' else ''}"
 
 
@@ -88,6 +92,7 @@ class ProviderOptions(Part):
     voice: Seconds = 0.09
     cancel_delay: Seconds = 0
     limit: Seconds | None = None  # of each connection, known from its start
+    refuses: bool = False  # the call itself, with a wrong key
     streaming: bool = False  # the cascade's recogniser
     backup_voice: bool = False
     fallback: bool = False  # a second provider, which has no faults
@@ -105,6 +110,7 @@ class ToolOptions(Part):
     fails: Text | None = None
     reply_lost: bool = False  # of the first attempt
     lookup: Seconds | None = None  # how long `reconcile` takes; None if the backend has no such thing
+    asks: Text | None = None  # for a secret by keypad, with this prompt
     real: bool = False  # run the agent's own function
     read_only: bool = False
     confirm: bool | str = True
@@ -137,7 +143,17 @@ class Rule(Part):
 
 
 Fault = Literal[
-    "drop", "refuse", "warn", "stall", "voice_stalls", "recogniser_fails", "store_down", "offline", "crash", "restart"
+    "drop",
+    "refuse",
+    "warn",
+    "stall",
+    "voice_stalls",
+    "recogniser_fails",
+    "store_down",
+    "offline",
+    "unplug",
+    "crash",
+    "restart",
 ]
 PROVIDER_FAULTS = ("drop", "refuse", "warn", "stall", "voice_stalls", "recogniser_fails")
 _ACTIONS = ("say", "ask", "noise", "keys", "hang_up", "wait", "app", "fault", "repeat")
@@ -156,6 +172,7 @@ class Step(Part):
     lasts: Length | None = None
     soft: bool = False
     partial: Text | None = None  # what the recogniser takes it for at first
+    unsure: list[str] = []  # the words that it doubts
     transcript_after: Seconds | None = None
 
     keys: Annotated[str, Field(pattern=r"^[0-9*#]{1,64}$")] | None = None
@@ -171,7 +188,7 @@ class Step(Part):
     fault: Fault | None = None
     duration: Seconds = Field(0, alias="for")
     times: Annotated[int, Field(ge=0, le=1000)] = 0  # attempts to connect that are refused
-    on: Pattern = ""  # the words at which the voice stalls
+    on: Pattern = ""  # the words at which the voice stalls, or the device that is unplugged
 
     repeat: Annotated[int, Field(ge=1, le=10_000)] | None = None
     steps: list["Step"] = []
@@ -202,6 +219,10 @@ class Run(Part):
     name: str = ""
     providers: Annotated[list[str], Listed, AfterValidator(expand_providers)] = list(PROVIDERS)
     language: str = "en"  # of the caller
+    calls: Annotated[int, Field(ge=1, le=100_000)] = 1  # under `load`
+    replays: Annotated[int, Field(ge=1, le=1_000)] = 1  # of its journal
+    compare_with: str | None = None  # the name of an earlier run
+    store: Literal["memory", "sqlite"] = "memory"
     agent: AgentOptions = AgentOptions()
     line: Line = Line()
     provider: ProviderOptions = ProviderOptions()
@@ -213,6 +234,17 @@ class Run(Part):
     @property
     def every_step(self) -> list[Step]:
         return [each for step in self.steps for each in (step, *step.steps)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for step in self.every_step:
+            if step.fault == "unplug" and (self.line.channel != "device" or step.on not in self.line.devices):
+                raise ValueError("unplug needs `line: {channel: device}`, and `on:` with one of its devices")
+            if step.fault == "voice_stalls" and self.providers != ["cascade"]:
+                raise ValueError("only a cascade has a voice that can stall: add `providers: cascade`")
+        if self.store != "sqlite" and any(check.kind == "stored" for check in self.expect):
+            raise ValueError("`stored` is the bytes of a real database: add `store: sqlite`")
+        return self
 
     def unknown_name(self) -> tuple[str, int, str] | None:
         """The list, the place in it and the name, where one is used before it is given."""
@@ -237,8 +269,23 @@ class Run(Part):
         return None
 
 
+class Load(Part):
+    at_once: Annotated[int, Field(ge=1, le=1_000)]
+    expect: list[Check] = []
+
+
 class Scenario(Part):
     id: Annotated[str, Field(pattern=r"^[^,\s][^,]{0,99}$")]
     title: str = ""
     path: Path | None = None
+    load: Load | None = None
     runs: Annotated[list[Run], Field(min_length=1, max_length=100)]
+
+    @field_validator("runs")
+    @classmethod
+    def _comparable(cls, runs: list[Run]) -> list[Run]:
+        for place, run in enumerate(runs):
+            earlier = (each for each in runs[:place] if {*run.providers} <= {*each.providers})
+            if run.compare_with is not None and all(each.name != run.compare_with for each in earlier):
+                raise ValueError(f"no earlier run on the same providers is named {run.compare_with!r}")
+        return runs

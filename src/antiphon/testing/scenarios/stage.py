@@ -13,6 +13,7 @@ from antiphon.models.end_of_turn import HybridTurnDetector, SilenceTimer
 from antiphon.models.speech_detection import SileroDetector
 from antiphon.ports.models import Speaker, TurnCues, TurnDetector
 from antiphon.ports.provider import Provider
+from antiphon.ports.transport import Transport
 from antiphon.runtime.actions import keep_recovering
 from antiphon.runtime.events import Event
 from antiphon.runtime.options import Flags, Services
@@ -23,6 +24,7 @@ from antiphon.testing.scenarios.cascade import Cascade, Voice
 from antiphon.testing.scenarios.facts import Record
 from antiphon.testing.scenarios.faults import Faults
 from antiphon.testing.scenarios.model import Script
+from antiphon.testing.scenarios.on_disk import TappedStore
 from antiphon.testing.scenarios.schema import Run
 from antiphon.testing.scenarios.vendor import Vendor
 from antiphon.testing.scenarios.wire import LineCaller
@@ -63,7 +65,7 @@ class Stage:
         self.record = Record()
         self.script = Script(run, self.record)
         self.faults = Faults(self.record)
-        self.store = MemoryStore()
+        self.store = TappedStore() if run.store == "sqlite" else MemoryStore()
         self.callers: list[LineCaller] = []
         self.sessions: list[Session] = []
         self.tasks: list[asyncio.Task[object]] = []
@@ -74,7 +76,7 @@ class Stage:
         )
         self._backend = Backend(run, self.record)
         self._call = Call(channel=run.line.channel, verified=run.line.verified)
-        self._providers: list[Provider] = [self.remote.provider() if isinstance(self.remote, Vendor) else self.remote]
+        self._providers: list[Provider] = [self.remote.adapter() if isinstance(self.remote, Vendor) else self.remote]
         if run.provider.fallback:
             self._providers.append(Cascade(self.script, Faults(self.record), "fallback"))
         self._process = object()
@@ -98,9 +100,15 @@ class Stage:
         self.sessions.append(self.session)
         await self.session.start()
 
-    def new_caller(self) -> LineCaller:
-        self.callers.append(LineCaller(self.script.speech, self.run.line))
-        return self.caller
+    def new_caller(self) -> Transport:
+        speech, line = self.script.speech, self.run.line
+        if line.channel == "device":
+            from antiphon.testing.scenarios.room import Room  # loads the sound libraries
+
+            self.callers.append(Room(speech, line, self.record, cancel_echo=self.setup.flags.echo_cancellation))
+        else:
+            self.callers.append(LineCaller(speech, line))
+        return self.caller.transport
 
     async def crash(self) -> None:
         """The store is copied as it stands. What the dying session does from now on reaches nothing that lasts."""

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from functools import partial
 
+from antiphon.ports.provider import ConnectionExpiring, Emit, Provider, ProviderEvent, ProviderSession, SessionSettings
 from antiphon.providers.wire.network import Refused, Target
 from antiphon.testing import vendors
 from antiphon.testing.scenarios.facts import Fact
@@ -14,6 +15,21 @@ from antiphon.testing.tones import WORD_S
 from antiphon.testing.vendors.peer import Peer
 
 SPEECH_LEVEL = 300  # a vendor's detector catches the soft speech that the local one misses
+
+
+class _Shortened:
+    """Scales down the time limit that an adapter knows of, so that a scenario need not last an hour to reach it."""
+
+    def __init__(self, adapter: Provider, limit_s: float) -> None:
+        self.name, self.warm, self.close = adapter.name, adapter.warm, adapter.close
+        self._adapter = adapter
+        self._limit_s = limit_s
+
+    async def open(self, settings: SessionSettings, emit: Emit) -> ProviderSession:
+        def shorten(event: ProviderEvent) -> None:
+            emit(ConnectionExpiring(min(event.in_s, self._limit_s)) if isinstance(event, ConnectionExpiring) else event)
+
+        return await self._adapter.open(settings, shorten)
 
 
 class Vendor(vendors.StandIn):
@@ -28,13 +44,18 @@ class Vendor(vendors.StandIn):
             limit_s=options.limit,
             speech_level=SPEECH_LEVEL,
         )
-        wire.lease_s = options.limit or wire.lease_s
         super().__init__(kind, wire)
         self._scenario = script
         self._record_of_run = script.record
         self._faults = faults
 
+    def adapter(self) -> Provider:
+        limit_s = self._scenario.options.limit
+        return self.provider() if limit_s is None else _Shortened(self.provider(), limit_s)
+
     async def accept(self, target: Target) -> Peer:
+        if self._scenario.options.refuses:
+            raise Refused(401, "Incorrect API key.")
         if not await self._faults.admit():
             raise Refused(503, "Unavailable.")
         peer = await super().accept(target)
@@ -44,6 +65,7 @@ class Vendor(vendors.StandIn):
 
     def warn(self, in_s: float) -> None:
         self.go_away(in_s)
+        self.peer.mute = True
 
     def conclude(self) -> None:
         record = self._record_of_run

@@ -1,13 +1,19 @@
 """A caller at the end of an imperfect line: a codec, noise, echo, and frames that are lost or late."""
 
+import math
+from collections import Counter
+from itertools import groupby, takewhile
+
 import numpy as np
 
 from antiphon.audio.files import read_audio
 from antiphon.audio.g711 import ulaw_decode, ulaw_encode
 from antiphon.audio.resampling import to_pcm, to_samples
+from antiphon.errors import AntiphonError
+from antiphon.ports.transport import Transport
 from antiphon.testing.caller import SimulatedCaller
 from antiphon.testing.scenarios.schema import Line
-from antiphon.testing.tones import LEVEL, ToneSpeech
+from antiphon.testing.tones import LEVEL, ToneSpeech, Word
 
 VOICE_RMS = LEVEL / 2  # of a chord; recorded and synthesised lines are brought to it when there is noise
 NOISE_S = 5
@@ -36,6 +42,8 @@ class LineCaller(SimulatedCaller):
             shows_text=line.channel != "phone",
             frame_s=line.frame,
         )
+        self.words: dict[str, Counter[Word]] = {}  # of each response, with how many times over each was heard
+        self._understood = 0
         self._line = line
         self._chance = np.random.default_rng(0)
         self._sent = 0  # samples
@@ -51,7 +59,28 @@ class LineCaller(SimulatedCaller):
         """On the event loop's clock."""
         return self._began
 
+    @property
+    def transport(self) -> Transport:
+        return self
+
+    def unplug(self, device: str, seconds: float) -> None:
+        raise AntiphonError("This line has no devices.")
+
+    def understand(self, *, until_s: float = math.inf) -> None:
+        """Turn the audio of responses that ended before this into words. It is then let go, as a call can be long."""
+        for response_id, group in groupby(self.sounds[self._understood :], lambda sound: sound.response_id):
+            sounds = list(group)
+            if sounds[-1].end_s >= until_s:
+                return
+            shares = self._speech.shares(b"".join(sound.pcm for sound in sounds), self.info.output_rate)
+            self.words.setdefault(response_id, Counter()).update(shares)
+            self._understood += len(sounds)
+            for sound in sounds:
+                sound.pcm = b""
+
     def play(self, response_id: str, pcm: bytes, end_ms: int) -> None:
+        if self.sounds and self.sounds[-1].response_id != response_id:
+            self.understand(until_s=self.now_s - self._line.echo_delay)
         super().play(response_id, self._through_codec(pcm), end_ms)
 
     async def close(self) -> None:
@@ -83,7 +112,7 @@ class LineCaller(SimulatedCaller):
             samples += self._noise.take(range(first, first + size), mode="wrap")
         if line.echo_db is not None:
             rate = self.info.input_rate
-            for sound in self.sounds[-200:]:
+            for sound in takewhile(lambda sound: sound.end_s + line.echo_delay > first / rate, reversed(self.sounds)):
                 offset = round((sound.start_s + line.echo_delay) * rate) - first
                 piece = sound.pcm[2 * max(0, -offset) : 2 * max(0, size - offset)]
                 samples[max(0, offset) :][: len(piece) // 2] += to_samples(piece) * gain(line.echo_db)
