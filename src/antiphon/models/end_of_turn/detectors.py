@@ -24,7 +24,7 @@ _WORDLESS_DICTATION_MS = 1500
 # A question invites a short answer, which the length of the turn would otherwise count against.
 _ANSWER_LOG_ODDS = 1.0
 _SHORT_ANSWER_MS = 1300
-_YES_OR_NO_MS = 450  # a yes may approve a payment, so this outlasts the comma in "okay, hang on"
+_YES_OR_NO_MS = 450  # outlasts the comma in "no, the other one"
 _FORMULA_MS = 500
 _RUN_UP_MS = 800
 _YES_OR_NO = re.compile(
