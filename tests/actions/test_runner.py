@@ -142,6 +142,7 @@ async def test_undoing_is_an_operation_of_its_own():
     await desk.runner.compensate(frozen, outcome)
     assert refunded == [(frozen.operation_id, 40)]
     assert [(each.tool, each.state) for each in await desk.runner.past()] == [("pay", "done"), ("pay.undo", "done")]
+    assert await desk.runner.conclude((await desk.runner.past())[0]) == Outcome("failed", outcomes.UNDONE)
 
 
 @pytest.mark.parametrize(

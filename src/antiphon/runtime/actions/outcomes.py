@@ -32,6 +32,10 @@ def not_done(reason: str) -> str:
     return f"Not done: {reason}"
 
 
+def after_undoing(undoing: Outcome) -> Outcome:
+    return Outcome(undoing.status, {"done": UNDONE, "failed": NOT_UNDONE, "unknown": UNDO_UNKNOWN}[undoing.status])
+
+
 def outcome_of(operation: Operation | None) -> Outcome:
     if operation is None or not operation.settled:
         return Outcome("unknown", UNKNOWN)

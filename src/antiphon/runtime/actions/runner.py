@@ -28,6 +28,7 @@ from antiphon.runtime.actions.settlement import POLL_S, Settlement
 
 logger = logging.getLogger(__name__)
 
+_UNDO = "_undo"  # after the id of the operation that is undone
 CONCLUDE_S = 60.0  # the worker that a call has left may be alive, and still running its write
 
 
@@ -152,16 +153,14 @@ class ToolRunner:
             job.tool.spec, Handler(job.tool.compensate), timeout=job.tool.timeout, sensitive=job.tool.sensitive
         )
         entry = replace(
-            done, id=f"{done.id}_undo", tool=f"{done.tool}.undo", state="recorded", read_back=None, approval=None
+            done, id=done.id + _UNDO, tool=f"{done.tool}.undo", state="recorded", read_back=None, approval=None
         )
         try:
             entry = await self._ledger.record(entry)
         except StoreError as error:
             logger.error("Operation %s was not undone. %s", done.id, error)
             return Outcome("failed", outcomes.NOT_UNDONE)
-        status = (await Settlement(self._ledger, entry, replace(job, tool=undoing)).perform()).status
-        told = {"done": outcomes.UNDONE, "failed": outcomes.NOT_UNDONE, "unknown": outcomes.UNDO_UNKNOWN}
-        return Outcome(status, told[status])
+        return outcomes.after_undoing(await Settlement(self._ledger, entry, replace(job, tool=undoing)).perform())
 
     async def past(self) -> Sequence[Operation]:
         """The writes of a reopened session, oldest first. Raises `StoreError` if the ledger cannot be read."""
@@ -173,16 +172,21 @@ class ToolRunner:
 
     async def conclude(self, operation: Operation) -> Outcome:
         """The outcome of a past write. If its owner has died, this waits out the lease and settles it."""
-        current: Operation | None = operation
         try:
             async with asyncio.timeout(CONCLUDE_S):
-                while current and current.in_progress:
-                    if not await recover(self._session.agent, self._ledger, operation.id):
-                        await asyncio.sleep(POLL_S)
-                    current = await self._ledger.get(operation.id)
+                if undoing := await self._await_end(operation.id + _UNDO):
+                    told = outcomes.after_undoing(outcome_of(undoing))
+                    return replace(told, status="failed" if told.status == "done" else "done")  # the write's own
+                return outcome_of(await self._await_end(operation.id))
         except (StoreError, TimeoutError):
             logger.warning("Operation %s could not be settled now, and is left to recovery.", operation.id)
-        return outcome_of(current)
+            return outcome_of(None)
+
+    async def _await_end(self, operation_id: str) -> Operation | None:
+        while (current := await self._ledger.get(operation_id)) and current.in_progress:
+            if not await recover(self._session.agent, self._ledger, operation_id):
+                await asyncio.sleep(POLL_S)
+        return current
 
     async def _hooks(self, frozen: Invocation, job: Job, point: HookPoint, **data: Any) -> str | None:
         return await run_hooks(
