@@ -1,10 +1,11 @@
 from dataclasses import replace
 
-from antiphon.core.commands import CommitTurn
+from antiphon import Agent
+from antiphon.core.commands import RequestResponse
 from antiphon.core.inputs import WordsJudged
 from antiphon.core.replay import first_difference
 from antiphon.store import journal
-from antiphon.testing import run_virtual
+from antiphon.testing import SimulatedCall, run_virtual
 from tests.runtime.schedules import play
 
 
@@ -18,10 +19,12 @@ def test_stored_journals_of_random_calls_replay_to_the_same_decisions():
 
 
 def test_another_verdict_shows_as_the_first_difference():
-    records = journal_of(1)
-    committed_ms = next(at_ms for at_ms, record in records if isinstance(record, CommitTurn))
-    edited = [
-        (at, replace(each, meaning="backchannel") if isinstance(each, WordsJudged) else each) for at, each in records
-    ]
+    async def ask():
+        async with SimulatedCall(Agent(), {}) as call:
+            await call.ask("a question")
+        return call.store.logs[call.session.id].records
+
+    records = run_virtual(ask())
+    edited = [(at, replace(each, meaning="nothing") if isinstance(each, WordsJudged) else each) for at, each in records]
     difference = first_difference(edited)
-    assert difference.recorded != difference.replayed and difference.at_ms <= committed_ms
+    assert isinstance(difference.cause, WordsJudged) and isinstance(difference.recorded, RequestResponse)
