@@ -9,6 +9,7 @@ from antiphon.core.responses import REPLY, Response, Responses, Wish
 from antiphon.core.step import Step
 
 LULL_MS = 700  # before an announcement, so that it does not land where the user was about to speak
+LONG_SILENCE_MS = 5_000  # beyond this a second try is not made without a word
 OFFER_LIMIT_MS = 6_000  # for a vendor to go on from tool results by itself, before it is asked to
 
 
@@ -91,6 +92,8 @@ class AgentSide:
         elif failed.subject is None:
             if failed.generation == "dropped" and not spoke and self._failures == 1:
                 self.reply_owed = True
+                if self._step.now_ms - failed.created_ms > LONG_SILENCE_MS:
+                    self.responses.queue("apology")
             else:
                 self.responses.queue("phrase", "trouble")
 

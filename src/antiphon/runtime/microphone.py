@@ -1,5 +1,6 @@
 """The user's audio: to the speech detector always, and to the provider when it is wanted there."""
 
+from collections import deque
 from collections.abc import Callable
 
 from antiphon.ports.models import SpeechEdge, SpeechStream
@@ -7,6 +8,7 @@ from antiphon.runtime.line import Line
 
 KEPT_MS = 4_000  # for the start of a turn, which is noticed late, and for the prosody of its end
 MAX_BURST_MS = 120_000
+MAX_DELAYED_FRAMES = 1_500
 
 
 class Microphone:
@@ -19,6 +21,7 @@ class Microphone:
         self._recent = bytearray()
         self._trim_at = self._bytes(2 * KEPT_MS)
         self._trimmed_ms = 0
+        self._delayed: deque[bytes] | None = None
         self._stream: SpeechStream | None = None
 
     def open(self, on_edge: Callable[[SpeechEdge], None]) -> None:
@@ -42,8 +45,17 @@ class Microphone:
             self._trim()
         self._recent += pcm
         if self.forwarding and not self.withheld:
-            self._line.link.send_audio(pcm)
+            (self._line.link.send_audio if self._delayed is None else self._delayed.append)(pcm)
         self._stream.push(pcm)
+
+    def delay(self) -> None:
+        """Keep the provider's audio back until `catch_up`."""
+        self._delayed = deque(maxlen=MAX_DELAYED_FRAMES)
+
+    def catch_up(self) -> None:
+        delayed, self._delayed = self._delayed, None
+        for pcm in delayed or ():
+            self._line.link.send_audio(pcm)
 
     def last(self, ms: int) -> bytes:
         return bytes(self._recent[max(0, len(self._recent) - self._bytes(ms)) :])

@@ -19,6 +19,7 @@ class Request:
     text_only: bool = False
     allow_tools: bool = True
     keep_overlap: bool = True
+    attempts: int = 1
     context: Sequence[ContextItem] | None = None
     id: str = ""  # empty for the runtime's own speech
     outcome: asyncio.Future[RequestOutcome] = field(default_factory=asyncio.Future)

@@ -236,11 +236,16 @@ class Session:
         )
         return self._live.ask("reply", request)
 
-    def announce(self, text: str, *, verbatim: bool = True, private: bool = True) -> Request:
-        """Speak at the next lull: these words, or with `verbatim=False` the model's, following them as instructions."""
+    def announce(self, text: str, *, verbatim: bool = True, private: bool = True, attempts: int = 3) -> Request:
+        """Speak at the next lull: these words, or with `verbatim=False` the model's, following them as instructions.
+
+        If it is interrupted it is offered again at the next lull, up to `attempts` times in all.
+        """
         _check(text)
         say, instructions = (text, "") if verbatim else (None, text)
-        return self._live.ask("announcement", Request(say, instructions, private=private, allow_tools=False))
+        return self._live.ask(
+            "announcement", Request(say, instructions, private=private, allow_tools=False, attempts=attempts)
+        )
 
     def interrupt(self) -> None:
         self._submit(inputs.InterruptRequested())
@@ -298,9 +303,17 @@ class Session:
         _check(question)
         return await asyncio.shield(self._live.questions.ask(question))
 
-    async def act(self, tool: Tool, **arguments: object) -> Outcome:
+    async def act(self, tool: Tool, /, **arguments: object) -> Outcome:
         """Use a tool as the model would: a write is read back, approved and put in the ledger."""
         return await asyncio.shield(self._live.tool_calls.act(tool, arguments))
+
+    async def act_once(self, operation_id: str, tool: Tool, arguments: Mapping[str, object]) -> Outcome:
+        """Like `act`, under an id of the caller's. The ledger refuses an id that it has already."""
+        return await asyncio.shield(self._live.tool_calls.act(tool, arguments, operation_id))
+
+    def publish(self, kind: str, about: str | None = None, /, **payload: object) -> None:
+        """Add an event of the application's own."""
+        self._live.line.publish(kind, about, **payload)
 
     def note_fact(self, name: str, value: str) -> None:
         """Keep something in the model's context for the whole call, however long it gets."""

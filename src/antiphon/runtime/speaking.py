@@ -1,5 +1,6 @@
 """The agent's responses: asks for them, holds them, plays them, and keeps what was heard."""
 
+import asyncio
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,6 +11,7 @@ from antiphon.core import commands, inputs
 from antiphon.core.alignment import Alignment
 from antiphon.core.commands import Purpose, ResponseCommand
 from antiphon.core.context import Entry, Message
+from antiphon.errors import ProviderError
 from antiphon.ports import provider
 from antiphon.ports.provider import Heard, ResponseRequest
 from antiphon.runtime.guards import Guards
@@ -24,6 +26,7 @@ from antiphon.words.read_back import says_the_same
 from antiphon.words.speakable import visual_parts
 
 MAX_TEXT = 100_000
+STALL_S = 11  # just after the providers' own watchdogs, which may have a backup to turn to
 NEARLY_OVER_MS = 700  # a "yes" this close to the end of a question answers it
 
 ResponseEvent = (
@@ -56,6 +59,7 @@ class Speaking:
         self._past: deque[str] = deque(maxlen=64)
         self._last: tuple[Alignment, Entry] | None = None
         self._answered_turn: str | None = None
+        self._stalled_before = False
 
     @property
     def current(self) -> Utterance | None:
@@ -125,6 +129,10 @@ class Speaking:
                 utterance.released = True
                 if not utterance.request.keep_overlap:
                     self._listening.microphone.silenced_by.add("notice")
+                if utterance.purpose == "notice" and line.link.info.turn_control == "provider":
+                    self._listening.microphone.delay()  # the vendor would cancel the notice on hearing speech
+                if utterance.purpose == "reply" and not self._stalled_before:
+                    utterance.watch = asyncio.get_running_loop().call_later(STALL_S, self._check_progress, utterance)
                 # The same step may go on to pause it.
                 line.inbox.post(partial(self._play, utterance))
             case commands.PauseResponse():
@@ -142,6 +150,9 @@ class Speaking:
                 line.inbox.post(partial(self._play, utterance))
             case commands.EndResponse():
                 self._end(self._live.pop(command.response_id), whole=command.whole)
+            case commands.SettleRequest(outcome="interrupted") if self.requests[command.request_id].attempts > 1:
+                self.requests[command.request_id].attempts -= 1
+                line.submit(inputs.SpeechRequested(command.request_id, "announcement"))
             case commands.SettleRequest():
                 self.requests.pop(command.request_id).outcome.set_result(command.outcome)
                 line.publish(
@@ -193,6 +204,16 @@ class Speaking:
             utterance, lambda: line.link.create_response(wanted) if wanted.response_id in self._live else None
         )
 
+    def _check_progress(self, utterance: Utterance) -> None:
+        """Break a long silence, once in a call: after that the model is known to be slow, and is left to work."""
+        if not (utterance.status or utterance.alignment.text or utterance.playout.generated_ms):
+            self._stalled_before = True
+            error = ProviderError(
+                f"The model gave nothing for {STALL_S} s, and is asked again.", retryable=True, code="stall"
+            )
+            self._line.inbox.post(partial(self.on_provider, provider.ResponseEnded(utterance.id, "failed", error)))
+            self._line.link.cancel_response(utterance.id)
+
     def _passed(self, utterance: Utterance) -> None:
         if utterance.id in self._live:
             self._hand_over_calls(utterance)
@@ -208,6 +229,8 @@ class Speaking:
     def _generation_ended(self, utterance: Utterance, event: provider.ResponseEnded) -> None:
         line, error = self._line, event.error
         utterance.status = event.status
+        if utterance.purpose == "notice":
+            self._listening.microphone.catch_up()
         if event.status == "completed":
             utterance.alignment.anchor(len(utterance.alignment.text), utterance.playout.generated_ms)
         elif error:
@@ -289,6 +312,10 @@ class Speaking:
         line, playout = self._line, utterance.playout
         self._past.append(utterance.id)
         playout.pause()
+        if utterance.watch:
+            utterance.watch.cancel()
+        if utterance.purpose == "notice":
+            self._listening.microphone.catch_up()
         if not utterance.request.keep_overlap:
             self._listening.microphone.silenced_by.discard("notice")
         text, heard_ms = utterance.heard_text(whole=whole), playout.heard_ms

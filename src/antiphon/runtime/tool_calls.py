@@ -4,7 +4,7 @@ import asyncio
 import re
 import uuid
 from collections.abc import Coroutine, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -71,23 +71,26 @@ class ToolCalls:
         self._listening = listening
         self._runner = runner
         self._pending: dict[str, _Pending] = {}
-        self._seen: set[str] = set()
+        self._seen: dict[str, str] = {}  # each call's response
         self.write_outputs: dict[str, str] = {}
         self._fingerprints: dict[str, int] = {}
         self._deferred: list[tuple[ToolCall, str]] = []
         line.unsettled.append(self._unsettled)
 
     def requested(self, call: ToolCall, *, allowed: bool = True) -> None:
+        if self._line.link.info.features.stateless and self._seen.get(call.call_id) not in (None, call.response_id):
+            # Some chat servers number their calls from zero in every reply.
+            call = replace(call, call_id=f"{call.call_id}_{call.response_id}")
         if call.call_id in self._seen:
             return
-        self._seen.add(call.call_id)
+        self._seen[call.call_id] = call.response_id
         invocation = self._runner.freeze(call, self.tools if allowed else {}, self._line.language or "en")
         self._submit(_Pending(invocation, self._line.now_ms(), invocation.refusal or self._doubt(invocation) or ""))
 
-    def act(self, tool: Tool, arguments: Mapping[str, Any]) -> asyncio.Future[Outcome]:
+    def act(self, tool: Tool, arguments: Mapping[str, Any], operation_id: str | None = None) -> asyncio.Future[Outcome]:
         """A call of the application's, under the same policy, gate and ledger as the model's."""
         call = ToolCall("", f"act_{uuid.uuid4().hex[:24]}", tool.name, orjson.dumps(arguments).decode())
-        invocation = self._runner.freeze(call, {tool.name: tool}, self._line.language or "en")
+        invocation = self._runner.freeze(call, {tool.name: tool}, self._line.language or "en", operation_id)
         result = asyncio.Future[Outcome]()
         self._submit(_Pending(invocation, self._line.now_ms(), invocation.refusal or "", result=result))
         return result
@@ -116,7 +119,7 @@ class ToolCalls:
             call_id, at = operation.call_id, places.get(operation.call_id)
             if call_id in self._seen:
                 continue
-            self._seen.add(call_id)
+            self._seen[call_id] = ""
             recalled = partial(
                 inputs.OperationRecalled, call_id, operation.tool, self._number(self._runner.fingerprint(operation))
             )

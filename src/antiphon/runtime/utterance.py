@@ -1,5 +1,6 @@
 """One response in the runtime: its words, its audio, and when each stage of it was done."""
 
+import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +26,7 @@ class Utterance:
     released: bool = False
     paused: bool = False
     announced: bool = False
+    watch: asyncio.TimerHandle | None = None
     caption: str = ""
     answers_ms: int | None = None  # when the speech that it answers ended
     first_text_ms: int | None = None

@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any
 
 from antiphon.core.context import Message, ToolExchange
@@ -66,16 +65,15 @@ class ScriptedModel(ScriptedPart):
     delay_s: float = 0.22
     word_s: float = 0.02
     prompts: list[Prompt] = field(default_factory=list)
-    _calls: "count[int]" = field(default_factory=count)
 
     async def reply(self, prompt: Prompt) -> AsyncGenerator[str | ToolRequest | Usage, None]:
         self.prompts.append(prompt)
         reply = self.script(prompt)
         await asyncio.sleep(self.delay_s)
         words = 0
-        for piece in [reply] if isinstance(reply, str | Use) else reply:
+        for index, piece in enumerate([reply] if isinstance(reply, str | Use) else reply):
             if isinstance(piece, Use):
-                yield ToolRequest(f"call-{id(self):x}-{next(self._calls)}", piece.name, json.dumps(piece.arguments))
+                yield ToolRequest(f"call_{index}", piece.name, json.dumps(piece.arguments))
                 continue
             for word in re.findall(r"\s*\S+", piece):
                 words += 1

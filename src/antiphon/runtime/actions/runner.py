@@ -59,9 +59,12 @@ class ToolRunner:
         self._entered[name] = value
         return secret_handle(name)
 
-    def freeze(self, call: ToolCall, tools: Mapping[str, Tool], language: str | None) -> Invocation:
+    def freeze(
+        self, call: ToolCall, tools: Mapping[str, Tool], language: str | None, operation_id: str | None = None
+    ) -> Invocation:
         session = self._session
         frozen = Invocation(call, session.agent)
+        frozen.operation_id = operation_id or frozen.operation_id
         secrets = ChainMap(self._entered, dict(session.agent.secrets))
         scrubber = Scrubber(secrets.values())
         try:
