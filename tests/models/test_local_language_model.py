@@ -109,6 +109,15 @@ async def test_a_long_call_forgets_its_start_and_goes_on(model, steps):
     assert max(steps) < 2048
 
 
+async def test_calls_that_outgrow_the_cache_take_turns_and_all_finish(model, monkeypatch):
+    engine = await model._engine.get()
+    monkeypatch.setattr(engine.server, "capacity", 400)
+    countries = {"Spain": "Madrid", "Egypt": "Cairo", "Germany": "Berlin"}
+    answers = await asyncio.gather(*(answer(model, f"What is the capital of {country}?") for country in countries))
+    assert all(capital in said for capital, said in zip(countries.values(), answers, strict=True))
+    assert sum(len(slot.tokens) for slot in engine._slots) <= 400
+
+
 async def test_a_turn_that_cannot_fit_is_refused_in_one_line(model):
     with pytest.raises(ProviderError, match="Raise context_tokens"):
         await answer(model, "word " * 5000)
@@ -135,7 +144,7 @@ async def test_a_request_becomes_a_call(model, turns, call):
 
 
 async def test_an_amount_that_nobody_said_is_asked_for(model):
-    assert await answer(model, "Send money to Anna.", tools=TOOLS) == "Could you tell me the euros?"
+    assert await answer(model, "Send money to Anna.", tools=TOOLS) == "How many euros?"
 
 
 @pytest.mark.parametrize(
@@ -144,6 +153,12 @@ async def test_an_amount_that_nobody_said_is_asked_for(model):
 )
 async def test_other_talk_calls_nothing(model, turns):
     assert isinstance(await answer(model, *turns, tools=TOOLS), str)
+
+
+async def test_a_value_from_a_lookup_carries_over_to_the_action(model):
+    lookup = ToolExchange("1", "find_payee", '{"payee": "Anna"}', "Anna is a saved payee.")
+    context = ["Is Anna saved?", lookup, Message("assistant", "She is."), Message("user", "Send 30 euros.")]
+    assert await answer(model, *context, tools=TOOLS) == ("transfer", {"payee": "Anna", "euros": 30})
 
 
 async def test_a_result_is_told_and_not_fetched_again(model):

@@ -63,11 +63,10 @@ class LlamaModel:
             yield choice
             return
         if isinstance(choice, Missing):
-            wanted = " and ".join(choice.names).replace("_", " ")
             if engine.server.small:  # left to itself, it would say that the thing is done
-                yield f"Could you tell me the {wanted}?"
+                yield choice.question
                 return
-            note = Message("user", f"(You can do this, but first ask me for: {wanted}.)")
+            note = Message("user", f"(You can do this, but first ask me for: {choice.wanted}.)")
             prompt = replace(prompt, context=[*prompt.context, note])
         if engine.server.small and (words := plain_words(prompt.context)):
             yield words

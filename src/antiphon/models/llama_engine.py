@@ -21,6 +21,7 @@ class Slot:
     tokens: list[int] = field(default_factory=list)  # of its last prompt
     used_at: float = float("-inf")
     taken: bool = False
+    wanted: int = 0  # the length of the prompt for which it is taken
 
     def shared(self, prompt: list[int]) -> int:
         return len(os.path.commonprefix([self.tokens, prompt]))  # noqa: RUF071 (these are not paths)
@@ -48,8 +49,9 @@ class Engine:
         """Keeps a slot that has read all but the end of the prompt. The caller's first completion reads the rest."""
         while not (slot := self._cheapest(prompt)):  # noqa: ASYNC110 (rare, and it ties the model to no one loop)
             await asyncio.sleep(0.02)
-        slot.taken = True
+        slot.taken, slot.wanted = True, len(prompt)
         try:
+            await LANE.run(partial(self._make_room, slot, len(prompt)), due)
             for end in range(slot.shared(prompt) + _READ_TOKENS, len(prompt), _READ_TOKENS):
                 await LANE.run(partial(self._read, slot, prompt[:end]), due)
             slot.hold(prompt)
@@ -67,7 +69,23 @@ class Engine:
                 return
 
     def _cheapest(self, prompt: list[int]) -> Slot | None:
+        """None while the answers under way leave no slot or no memory for this one."""
+        lengths = [slot.wanted for slot in self._slots if slot.taken]
+        if lengths and self._overflows([*lengths, len(prompt)]):
+            return None
         return min((slot for slot in self._slots if not slot.taken), key=lambda slot: slot.cost(prompt), default=None)
+
+    def _overflows(self, lengths: list[int]) -> bool:
+        return sum(length + self.server.answer_tokens for length in lengths if length) > self.server.capacity
+
+    def _make_room(self, slot: Slot, length: int) -> None:
+        """Forgets the oldest prompts. Left to choose, the engine might drop one that is in mid-answer."""
+        others = sorted((other for other in self._slots if other is not slot), key=lambda other: other.used_at)
+        for old in others:
+            held = [other.wanted if other.taken else len(other.tokens) for other in others]
+            if old.tokens and not old.taken and self._overflows([*held, length]):
+                self.server.complete(old.tokens[:1], old.id, 0)
+                old.tokens = []
 
     def _read(self, slot: Slot, prompt: list[int]) -> None:
         self.server.complete(prompt, slot.id, 0)
@@ -75,4 +93,5 @@ class Engine:
 
     def _read_if_untouched(self, slot: Slot, expected: list[int], prompt: list[int]) -> None:
         if slot.tokens is expected and not slot.taken:
+            self._make_room(slot, len(prompt))
             self._read(slot, prompt)

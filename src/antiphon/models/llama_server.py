@@ -17,6 +17,7 @@ from antiphon.models.settings import LlamaSettings
 
 SLOTS = 8  # conversations whose prompts stay cached
 _SMALL_BYTES = 1_500_000_000  # about two billion weights
+_SPARE_TOKENS = 2048  # beside one full conversation, for the tool prompts and for other calls
 _VALUE_TOKENS = 96
 
 
@@ -30,6 +31,7 @@ class LlamaServer:
         import xllamacpp
 
         self.small = model.stat().st_size < _SMALL_BYTES
+        self.answer_tokens = max(settings.max_tokens, _VALUE_TOKENS)
         self._folder = tempfile.TemporaryDirectory(prefix="antiphon-")
         self._socket = str(Path(self._folder.name, "llama.sock")) if os.name == "posix" else None
         self._key = secrets.token_urlsafe()
@@ -43,8 +45,8 @@ class LlamaServer:
         params.verbosity = -1
         params.warmup = False
         params.n_parallel = SLOTS
-        params.n_ctx = settings.context_tokens
-        params.kv_unified = True  # the slots share that memory, and an idle one gives way
+        params.n_ctx = self.capacity = settings.context_tokens + _SPARE_TOKENS
+        params.kv_unified = True  # the slots share that memory
         params.cache_idle_slots = False
         params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE  # mapped weights would be held twice
         params.cache_ram_mib = 0

@@ -7,7 +7,7 @@ a tool or with "chat", and then fills in the arguments one at a time, each under
 import json
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -52,7 +52,16 @@ Values: {"driver": "sister", "days": null, "colour": "red"}
 class Missing:
     """A tool is wanted, but the user has not given these of its required arguments."""
 
-    names: Sequence[str]
+    fields: Mapping[str, evidence.Schema]
+
+    @property
+    def wanted(self) -> str:
+        return " and ".join(self.fields).replace("_", " ")
+
+    @property
+    def question(self) -> str:
+        counted = all(evidence.is_number(schema) and name.endswith("s") for name, schema in self.fields.items())
+        return f"How many {self.wanted}?" if counted else f"Could you tell me the {self.wanted}?"
 
 
 def labelling_examples(tools: Sequence[ToolSpec]) -> str:
@@ -92,14 +101,15 @@ class ToolChooser:
             return correction
         thread = _thread(context)
         if tool := await self._label(turn.text):
-            return _request(tool, await self._fill(tool, thread if self._server.small else context[-_RECENT_ITEMS:]))
+            values = await self._fill(tool, thread if self._server.small else context[-_RECENT_ITEMS:])
+            return _request(tool, _carried_over(tool, context) | values)
         # Alone it asks for nothing, but it may answer the assistant's question about a request made before.
         verdict = judge_reply(turn.text)
         if len(thread) > 1 and verdict != "no":
             tool = await self._label(" ".join(item.text for item in thread))
             values = await self._fill(tool, thread) if tool else {}
             if tool and (verdict == "yes" or any(_gives(turn.text, value) for value in values.values())):
-                return _request(tool, values)
+                return _request(tool, _carried_over(tool, context) | values)
         return None
 
     async def _correct(self, context: Sequence[ContextItem], turn: Message) -> ToolRequest | Missing | None:
@@ -108,14 +118,14 @@ class ToolChooser:
         tool = next((tool for tool in self._tools if refused and tool.name == refused.name), None)
         if not refused or not tool:
             return None
-        before, fields = json.loads(refused.arguments), evidence.fields(tool)
+        before, fields = _arguments(refused), evidence.fields(tool)
         changes = {
             name: value
             for name, value in (await self._fill(tool, [turn])).items()
             # Any word could be taken for free text, so only a name counts: one with a capital, in mid-sentence.
             if not _is_free_text(fields[name], value) or (value[:1].isupper() and turn.text.find(value) > 0)
         }
-        return _request(tool, before | changes) if isinstance(before, dict) and before | changes != before else None
+        return _request(tool, before | changes) if before | changes != before else None
 
     async def _label(self, message: str) -> ToolSpec | None:
         message = inert(" ".join(message[-_MESSAGE_CHARACTERS:].split()))
@@ -198,13 +208,29 @@ def _thread(context: Sequence[ContextItem]) -> list[Message]:
     return thread
 
 
+def _carried_over(tool: ToolSpec, context: Sequence[ContextItem]) -> dict[str, Any]:
+    """After "what is free on Tuesday?", a booking at eleven is for Tuesday: another tool's call has the value."""
+    last = next((item for item in reversed(context[-_RECENT_ITEMS:]) if isinstance(item, ToolExchange)), None)
+    if not last or last.name == tool.name:
+        return {}
+    return {name: value for name, value in _arguments(last).items() if name in tool.parameters.get("required", ())}
+
+
+def _arguments(exchange: ToolExchange) -> dict[str, Any]:
+    """Another model may have written them, and badly."""
+    try:
+        return dict(json.loads(exchange.arguments))
+    except (ValueError, TypeError):
+        return {}
+
+
 def _gives(text: str, value: Any) -> bool:
     return value in evidence.numbers(text) or evidence.share_said(str(value), text) >= 0.5
 
 
 def _request(tool: ToolSpec, values: dict[str, Any]) -> ToolRequest | Missing:
     if missing := [name for name in tool.parameters.get("required", ()) if name not in values]:
-        return Missing(missing)
+        return Missing({name: evidence.fields(tool).get(name, {}) for name in missing})
     return ToolRequest(f"call_{uuid.uuid4().hex[:24]}", tool.name, json.dumps(values, ensure_ascii=False))
 
 
