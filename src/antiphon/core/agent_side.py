@@ -9,7 +9,7 @@ from antiphon.core.responses import REPLY, Response, Responses, Wish
 from antiphon.core.step import Step
 
 LULL_MS = 700  # before an announcement, so that it does not land where the user was about to speak
-LONG_SILENCE_MS = 5_000  # beyond this a second try is not made without a word
+LONG_SILENCE_MS = 5_000  # a provider that took this long to fail is not trusted to say sorry
 OFFER_LIMIT_MS = 6_000  # for a vendor to go on from tool results by itself, before it is asked to
 
 
@@ -87,15 +87,13 @@ class AgentSide:
         self._failures += 1
         if failed.purpose == "apology":
             return
-        if failed.generation == "voiceless" or failed.purpose != "reply":
+        retry = failed.generation == "dropped" and not spoke and self._failures == 1
+        slow = not spoke and self._step.now_ms - failed.created_ms > LONG_SILENCE_MS
+        if failed.generation == "voiceless" or failed.purpose != "reply" or slow:
             self.responses.queue("apology")
-        elif failed.subject is None:
-            if failed.generation == "dropped" and not spoke and self._failures == 1:
-                self.reply_owed = True
-                if self._step.now_ms - failed.created_ms > LONG_SILENCE_MS:
-                    self.responses.queue("apology")
-            else:
-                self.responses.queue("phrase", "trouble")
+        elif failed.subject is None and not retry:
+            self.responses.queue("phrase", "trouble")
+        self.reply_owed |= retry and failed.purpose == "reply" and failed.subject is None
 
     def _expects_offer(self) -> bool:
         if self.offer_expected_ms is not None and self._step.due(self.offer_expected_ms + OFFER_LIMIT_MS):

@@ -233,6 +233,8 @@ class Speaking:
             self._listening.microphone.catch_up()
         if event.status == "completed":
             utterance.alignment.anchor(len(utterance.alignment.text), utterance.playout.generated_ms)
+        elif event.status == "cancelled" and not (utterance.alignment.text or self._listening.open_turn):
+            utterance.status = "dropped"  # nobody is speaking, so no other reply will come in its place
         elif error:
             utterance.status = "voiceless" if error.code == "synthesis" else "dropped" if error.retryable else "failed"
             line.publish("error", utterance.id, code=error.code, message=str(error))
