@@ -51,10 +51,19 @@ def scripted_model(replies=REPLIES):
 
 
 def scripted_host(
-    agent=None, *, model=None, recogniser=None, detector=None, store=None, provider=None, silence_ms=200, **settings
+    agent=None,
+    *,
+    model=None,
+    recogniser=None,
+    detector=None,
+    store=None,
+    provider=None,
+    silence_ms=200,
+    telephony=None,
+    **settings,
 ):
     parts = recogniser or ScriptedRecogniser(SPEECH, 0.01), model or scripted_model(), ScriptedSpeaker(0.01, speed=50)
-    config = Config(server=ServerSettings(**{"port": 0} | settings))
+    config = Config(server=ServerSettings(**{"port": 0} | settings), telephony=telephony or {})
     return Host(
         agent or Agent("Be helpful."),
         # On a loaded machine they would come between the answers that the tests expect.

@@ -11,6 +11,7 @@ from antiphon.ports.provider import TurnControl
 from antiphon.providers.validation import nearest
 from antiphon.runtime.options import Flags
 from antiphon.transports.phone.settings import TelephonySettings
+from antiphon.transports.webrtc.settings import WebRtcSettings
 
 Price = Annotated[float, Field(ge=0)]
 
@@ -91,6 +92,7 @@ class Config(Table):
     device: Device = Device()
     server: ServerSettings = ServerSettings.model_validate({})
     telephony: TelephonySettings = TelephonySettings()
+    webrtc: WebRtcSettings = WebRtcSettings()
     store: StoreSettings = StoreSettings()
     flags: Flags = Flags()
     prices: Prices = Prices()

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from antiphon.agent.agent import Agent
 from antiphon.app.config import Config
 from antiphon.app.host import Host
-from antiphon.app.server import health, pages, sessions
+from antiphon.app.server import health, pages, sessions, webrtc
 from antiphon.app.server.access import Authenticate
 from antiphon.app.server.phone import telnyx, twilio
 from antiphon.app.server.realtime import routes as realtime
@@ -26,6 +26,7 @@ from antiphon.errors import AntiphonError, ConfigError
 ROUTE_MODULES = (
     health,
     realtime,
+    webrtc,
     twilio,
     telnyx,
     sessions,

@@ -45,7 +45,7 @@ def is_signed(settings: TelnyxSettings, headers: Mapping[str, str], body: bytes)
 
 
 def read_state(client_state: str | None) -> dict[str, Any]:
-    """What we attached to a call leg, which Telnyx repeats in each of its webhooks. Other programs' state is ignored."""
+    """What we attached to a call leg, which Telnyx repeats in its webhooks. Other programs' state is ignored."""
     try:
         return dict(orjson.loads(base64.b64decode(client_state or ""))[_STATE_KEY])
     except (ValueError, LookupError, TypeError):

@@ -66,12 +66,16 @@ class MediaSocket:
 
     async def run(self) -> None:
         await self._socket.accept()
-        deadline = asyncio.get_running_loop().call_later(START_S, lambda: self._call or self._link.close(REFUSED))
+        deadline = asyncio.get_running_loop().call_later(START_S, self._close_if_silent)
         try:
             await self._link.run(self._receive)
         finally:
             deadline.cancel()
             self._stream.lost("hang_up" if self._link.closed_by_peer else "disconnected")
+
+    def _close_if_silent(self) -> None:
+        if not self._call:
+            self._link.close(REFUSED)
 
     async def _receive(self, text: str | bytes) -> None:
         try:
@@ -109,9 +113,12 @@ class MediaSocket:
     async def _converse(self, call: Call) -> None:
         with self._server.admission.admit(call):
             session = await self._server.host.session(self._stream, call)
-            await session.start()
-            self._answered.set()
-            await session.wait_ended()
+            try:
+                await session.start()
+                self._answered.set()
+                await session.wait_ended()
+            finally:
+                await session.end("error")  # it is still open if the application's `on_start` failed
 
     async def _apologise(self) -> None:
         self._answered.set()

@@ -9,7 +9,9 @@
 //   close()
 
 import { SocketConnection } from "./socket-connection.js";
+import { WebRtcConnection } from "./webrtc-connection.js";
 
 export const CONNECTIONS = {
   WebSocket: SocketConnection,
+  WebRTC: WebRtcConnection,
 };

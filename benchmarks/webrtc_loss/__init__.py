@@ -1,0 +1,1 @@
+"""What a lossy network costs a WebRTC call."""

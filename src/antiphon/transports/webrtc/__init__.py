@@ -1,0 +1,1 @@
+"""Calls over WebRTC. Only `settings` can be imported without the `webrtc` extra."""
