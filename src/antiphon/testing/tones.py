@@ -28,7 +28,7 @@ def _period(chord: int, rate: int, level: int) -> bytes:
     """A tenth of a second, which holds whole cycles of every note at every usual rate."""
     notes = (LOW + chord % NOTES, HIGH + (chord // NOTES + 5 * chord) % NOTES)
     low, high = (np.frombuffer(tone(note * STEP_HZ, 0.1, rate, level // 2), "<i2") for note in notes)
-    return (low + high).astype("<i2").tobytes()
+    return bytes(low + high)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

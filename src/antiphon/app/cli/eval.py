@@ -43,12 +43,13 @@ def run(args: argparse.Namespace) -> int:
 
 def _evaluate(args: argparse.Namespace, out: TextIO) -> int:
     from antiphon.app.config import load_config
+    from antiphon.runtime.options import Flags
     from antiphon.testing.scenarios import Setup, load_scenarios, reports, run_scenario
     from antiphon.testing.scenarios.summary import summarise
 
     scenarios = load_scenarios(args.paths or [Path("evals")], args.only)
     config = load_config(args.config) if args.config or args.live else None
-    setup = Setup(args.agent if args.agent_file else None, *([config.flags] if config else []))
+    setup = Setup(args.agent if args.agent_file or args.live else None, config.flags if config else Flags())
     if args.ablate:
         return _ablate(args, scenarios, setup, out)
     writers = [(path, write) for path, write in ((args.junit, reports.junit), (args.html, reports.html)) if path]
@@ -61,7 +62,7 @@ def _evaluate(args: argparse.Namespace, out: TextIO) -> int:
         return result
 
     if config and args.live:
-        results = asyncio.run(_run_live(scenarios, Setup(args.agent, config.flags), config, show))
+        results = asyncio.run(_run_live(scenarios, setup, config, show))
     else:
         providers = _providers(args.providers)
         results = [show(run_scenario(scenario, setup, providers)) for scenario in scenarios]

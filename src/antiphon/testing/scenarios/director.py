@@ -10,7 +10,7 @@ from antiphon.errors import AntiphonError
 from antiphon.testing.scenarios.checks import Check
 from antiphon.testing.scenarios.conditions import evaluate
 from antiphon.testing.scenarios.facts import Fact
-from antiphon.testing.scenarios.schema import Step
+from antiphon.testing.scenarios.schema import MAX_CALL_S, Step
 from antiphon.testing.scenarios.stage import Stage
 from antiphon.testing.scenarios.wire import VOICE_RMS, at_level
 from antiphon.testing.tones import LEVEL, LOUD, WORD_S
@@ -22,7 +22,7 @@ SOFT = LOUD - 50  # just under what the stand-in speech detector notices
 
 
 class Stuck(AntiphonError):
-    """A step waited for something that never happened."""
+    """The steps cannot be finished."""
 
 
 class Director:
@@ -30,7 +30,8 @@ class Director:
         self._stage = stage
         self._record = stage.record
         self._voiced: dict[int, bytes] = {}
-        self._last = Fact("step", "", stage.record.time(), stage.record.time())
+        self._last = self._now()
+        self._began = self._last.starts
 
     async def prepare(self) -> None:
         """Read and synthesise the caller's lines before the call, so that doing so delays nothing."""
@@ -51,6 +52,8 @@ class Director:
         record = self._record
         for step in steps:
             due = self._last.ends + step.after if step.at is None else record.zero + evaluate(step.at, record)
+            if max(due, record.time()) - self._began > MAX_CALL_S:
+                raise Stuck(f"the steps go on for more than {MAX_CALL_S // 3600} hours")
             await asyncio.sleep(due - record.time())
             self._last = fact = await self._take(step)
             if step.name:

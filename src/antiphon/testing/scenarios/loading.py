@@ -26,14 +26,14 @@ class _Mapping(dict[str, Any]):
 class _Loader(yaml.SafeLoader):
     """Only JSON's literals are special, so that a caller's `yes`, `no`, `12:30` and `007` stay words."""
 
-    yaml_implicit_resolvers: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+    yaml_implicit_resolvers: ClassVar[dict[str | None, Any]] = {}
     _depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self._depth += 1
         if self.check_event(yaml.AliasEvent) or self._depth > MAX_DEPTH:
             problem = f"aliases, and nesting beyond {MAX_DEPTH} levels, are not supported"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())  # type: ignore[no-untyped-call]
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         node = super().compose_node(parent, index)
         self._depth -= 1
         return node
@@ -56,7 +56,7 @@ for _tag, _form in {
     "int": r"-?(0|[1-9]\d{0,17})",
     "float": r"-?(0|[1-9]\d*)\.\d+",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_form})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_form})$"), None)
 
 
 def load_scenarios(paths: Iterable[str | Path], only: Sequence[str] = ()) -> list[Scenario]:

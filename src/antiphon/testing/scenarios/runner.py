@@ -127,7 +127,8 @@ async def play(
 
 def _judge(run: Run, record: Record, *, live: bool) -> list[Verdict]:
     gaps = [gap for event in record.of("event", "session.started") for gap in event.fields["gaps"]]
-    verdicts, hidden = [], set()
+    verdicts: list[Verdict] = []
+    hidden: set[str | None] = set()
     for check in run.expect:
         if live and (check.kind in AT_THE_PROVIDER or hidden.intersection(check.names())):
             hidden.add(check.name)

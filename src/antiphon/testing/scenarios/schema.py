@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from antiphon.agent.consent import Consent
 from antiphon.agent.profiles import Budget
 from antiphon.ports.provider import TurnControl
 from antiphon.runtime.session import Session
@@ -32,7 +33,7 @@ def expand_providers(names: list[str]) -> list[str]:
 
 
 def _beside_the_scenario(path: Path, info: ValidationInfo) -> Path:
-    path = (info.context or {}).get("folder", Path()) / path
+    path = Path((info.context or {}).get("folder", ""), path)
     if not path.is_file():
         raise ValueError(f"there is no file {path}")
     return path
@@ -52,6 +53,7 @@ class AgentOptions(Part):
     idle_prompt_s: Seconds | None = None
     idle_end_s: Seconds | None = None
     budget: Budget = Budget()
+    consent: Consent = Consent()
 
 
 class Line(Part):
@@ -90,6 +92,7 @@ class ProviderOptions(Part):
     recognition: Seconds = 0.09
     model: Seconds = 0.22
     voice: Seconds = 0.09
+    silence: Length = 0.5  # after which a vendor takes speech to have stopped, unless its adapter sets another
     cancel_delay: Seconds = 0
     limit: Seconds | None = None  # of each connection, known from its start
     refuses: bool = False  # the call itself, with a wrong key

@@ -42,6 +42,7 @@ class Vendor(vendors.StandIn):
             voice=script.speech.encode,
             cancel_delay_s=options.cancel_delay,
             limit_s=options.limit,
+            silence_ms=round(options.silence * 1000),
             speech_level=SPEECH_LEVEL,
         )
         super().__init__(kind, wire)
