@@ -135,6 +135,7 @@ class ToolCalls:
                 self.write_outputs[call_id] = known.output
                 replies = (e for e in entries[at:] if isinstance(e.item, Message) and e.item.role == "assistant")
                 line.submit(recalled("told" if any(not entry.interrupted for entry in replies) else "untold"))
+        self._seen |= dict.fromkeys(places, "")
 
     def read_back(self, call_id: str) -> str:
         pending = self._pending[call_id]
