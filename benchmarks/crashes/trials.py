@@ -59,9 +59,9 @@ class Trials:
             exits = [await _life(trial, kill) for kill in [*kills, None]]
             self.kills.update(each for each, code in zip(steps, exits, strict=False) if code == -signal.SIGKILL)
             as_planned = exits == [-signal.SIGKILL] * len(kills) + [0]
-            found = await self._audit(trial) if as_planned else ["broken"]
+            found, evidence = await self._audit(trial) if as_planned else (["broken"], {"exits": exits})
         for fault in found:
-            self.faults[fault].append({"trial": number, "steps": steps, "settles_by": settles_by, "exits": exits})
+            self.faults[fault].append({"trial": number, "steps": steps, "settles_by": settles_by} | evidence)
 
     async def _audit(self, trial):
         commits, consents = await backend.request(self._port, "books", caller=trial.caller)
@@ -72,7 +72,7 @@ class Trials:
         spoken = [item.text for item in items if isinstance(item, Message) and item.role == "assistant"]
         story = [f"{each.state} by {each.settled_by}" if each.settled_by else each.state for each in operations]
         self.endings[", then ".join(reversed(story)) or "declined"] += 1
-        return faults(trial, commits, consents, operations, spoken)
+        return faults(trial, commits, consents, operations, spoken), {"ledger": story, "spoken": spoken}
 
 
 def _processes():
@@ -91,7 +91,10 @@ async def _life(trial, kill):
 
 
 async def run_trials(count, *, seed, at_once):
-    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as listener:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
         async with open_store(f"sqlite:///{folder}/empty.db"):
             pass
         bank = _processes().Process(target=backend.serve, args=(listener,), daemon=True)

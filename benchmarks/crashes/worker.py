@@ -6,6 +6,7 @@ they agree to the read-back unless it warns them that the payment has been made.
 
 import asyncio
 import faulthandler
+import functools
 import logging
 import os
 import signal
@@ -13,7 +14,7 @@ import threading
 from dataclasses import dataclass
 from typing import Literal
 
-from antiphon import Agent, Call, ToolContext, tool
+from antiphon import Agent, Call, ToolContext, ToolExchange, tool
 from antiphon.runtime.actions import keep_recovering
 from antiphon.store import open_store
 from antiphon.testing import SimulatedCall, Use
@@ -71,7 +72,7 @@ async def _call(trial, kill):
         earlier = await store.ledger.find(principal=trial.caller, limit=1)
         call = SimulatedCall(
             agent,
-            {"pay": Use("pay", {"euros": trial.euros})},
+            functools.partial(_model, trial),
             store=store,
             call=Call(trial.caller),
             session_id=earlier[0].session_id if earlier else None,
@@ -103,6 +104,14 @@ async def _ask_for_the_payment(trial, call):
             await call.caller.say("Yes." if agrees else "No.")
             if agrees:
                 await request(trial.port, "witness", caller=trial.caller, read_back=heard)
+
+
+def _model(trial, prompt):
+    """It looks past the agent's own lines, since a holding phrase can follow the result of a slow tool."""
+    last = next(item for item in reversed(prompt.context) if isinstance(item, ToolExchange) or item.role == "user")
+    if isinstance(last, ToolExchange):
+        return last.output
+    return Use("pay", {"euros": trial.euros}) if "Pay" in last.text else "All right."
 
 
 def _agent(trial, reached):
