@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import email
 import importlib
+import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,8 @@ from antiphon.transports.realtime.wire import ProtocolError, new_id
 
 if TYPE_CHECKING:
     from antiphon.transports.webrtc.peer import Peer
+
+log = logging.getLogger(__name__)
 
 CONNECT_S = 15  # for the client to connect once it has our answer
 _PATH = "/v1/realtime/calls"
@@ -81,8 +84,12 @@ class Calls:
         with seat:
             try:
                 await first_of(peer.connected.wait(), peer.link.closed.wait(), asyncio.sleep(CONNECT_S))
-                if peer.connected.is_set() and not peer.link.closed.is_set():
+                if peer.link.closed.is_set():
+                    return
+                if peer.connected.is_set():
                     await self._converse(peer, RealtimeConnection(peer.link, extensions, media=peer.media), grant)
+                else:
+                    log.warning("A WebRTC client did not connect. Check that it can reach [webrtc] address by UDP.")
             finally:
                 del self._live[call_id]
                 await peer.close()

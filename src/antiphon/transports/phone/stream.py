@@ -20,7 +20,7 @@ RATE = 8_000
 MAX_FRAME_CHARS = 2**16
 MAX_MARKS = 600  # a minute of speech that the carrier has not acknowledged
 _FRAME_COST = 200  # in characters, so that tiny frames are not free
-_CHARS_PER_S = 120_000  # four times what a call sends
+_CHARS_PER_S = 120_000  # about four times what a call sends
 _BURST_CHARS = 2_000_000  # a minute of frames, such as those that waited while the provider opened
 _DRAIN_S = 5
 _KEYS = frozenset("0123456789*#")
@@ -81,7 +81,8 @@ class PhoneStream(ABC):
         self._marks: dict[str, tuple[str, int]] = {}  # outstanding, oldest first
         self._drained = asyncio.Event()
         self._drained.set()
-        self._transferring = self._transferred = False
+        self._request: asyncio.Task[None] | None = None  # for a transfer, until the carrier has answered it
+        self._transferred = False
         self._gone: str | None = None
 
     # From the carrier
@@ -109,7 +110,7 @@ class PhoneStream(ABC):
         self._gone = self._gone or reason
         self._retire_marks()
         # A transfer can end the stream before the carrier has answered the request for it.
-        if self._uplink and not self._transferring:
+        if self._uplink and not self._request:
             self._uplink.hang_up("transferred" if self._transferred else self._gone)
 
     def _on_event(self, event: object, frame: dict[str, Any]) -> Opening | None:
@@ -177,20 +178,25 @@ class PhoneStream(ABC):
     async def transfer(self, to: str, summary: str) -> None:
         to = address(to)
         await self.drain()
-        if self._gone or not self._opening:
-            raise AntiphonError("The caller has hung up.")
-        self._transferring = True
+        if self._gone or self._request or not self._opening:
+            raise AntiphonError("The caller has hung up, or is already being transferred.")
+        request = self._request = asyncio.create_task(self._transfer(self._opening.call_id, to))
         try:
-            await self._transfer(self._opening.call_id, to)
-            self._transferred = True
+            await asyncio.shield(request)  # the carrier acts on it even if the caller speaks meanwhile
         finally:
-            self._transferring = False
-            if self._gone:
-                asyncio.get_running_loop().call_soon(self.lost, self._gone)
+            if request.done():
+                self._settle_transfer(request)
+            else:
+                request.add_done_callback(self._settle_transfer)
 
     async def close(self) -> None:
         self._uplink = None
         self._link.close(NORMAL)
+
+    def _settle_transfer(self, request: asyncio.Task[None]) -> None:
+        self._request, self._transferred = None, not (request.cancelled() or request.exception())
+        if self._gone or self._transferred:
+            asyncio.get_running_loop().call_soon(self.lost, "hang_up")  # once the session has noted the transfer
 
     def _retire_marks(self) -> None:
         self._epoch += 1

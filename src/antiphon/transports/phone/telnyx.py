@@ -128,7 +128,7 @@ class TelnyxStream(PhoneStream):
         self._take_short()
         self._inbound.close()
         await super().close()
-        if self._opening and self.genuine and not (self._transferred or self._transferring):
+        if self._opening and self.genuine and not (self._transferred or self._request):
             await hang_up(self._settings, self._opening.call_id)
 
     def _take_short(self) -> bytes:

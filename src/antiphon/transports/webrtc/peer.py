@@ -4,6 +4,7 @@ import asyncio
 import re
 
 from aiortc import RTCConfiguration, RTCPeerConnection, RTCRtpSender, RTCSessionDescription
+from aiortc.sdp import SessionDescription
 
 from antiphon.errors import AntiphonError, ConfigError
 from antiphon.transports.webrtc.channel import ChannelLink
@@ -14,6 +15,7 @@ MAX_OFFER_CHARS = 2**15
 IN_FLIGHT_S = 0.4  # audio that has left is still in the network and the listener's buffer for up to this long
 _LAST_EVENTS_S = 0.1
 _CANDIDATES = ("a=candidate:", "a=end-of-candidates")
+_INVALID = "The offer is not valid SDP. Send what createOffer() gave, unchanged."
 
 
 class OfferError(AntiphonError):
@@ -36,17 +38,19 @@ class Peer:
 
     async def answer(self, offer: str, address: str, public_address: str | None = None) -> str:
         """Listen on a UDP port of `address`, and return the SDP that says so."""
-        connection, offer = self._connection, _screen(offer)
+        connection = self._connection
         audio = connection.addTransceiver(self.media.track, "sendrecv")
         codecs = RTCRtpSender.getCapabilities("audio").codecs
         audio.setCodecPreferences([codec for codec in codecs if codec.mimeType == "audio/opus"])
         tap(audio.receiver, self.media.receive)
         try:
-            await connection.setRemoteDescription(RTCSessionDescription(offer, "offer"))
+            await connection.setRemoteDescription(RTCSessionDescription(_screen(offer), "offer"))
             bind_to(connection, address)
             await connection.setLocalDescription(await connection.createAnswer())
+        except OfferError:
+            raise
         except Exception:  # aiortc's parser raises whatever it trips over
-            raise OfferError("The offer is not valid SDP. Send what createOffer() gave, unchanged.") from None
+            raise OfferError(_INVALID) from None
         self.link.expected = connection.sctp is not None
         answer = connection.localDescription.sdp
         if "a=candidate:" not in answer:
@@ -82,4 +86,9 @@ def _screen(offer: str) -> str:
         raise OfferError("The offer must be SDP with one audio track, at most one data section and no video.")
     if not re.search(r"^a=rtpmap:\d+ opus/48000", offer, re.IGNORECASE | re.MULTILINE):
         raise OfferError("The offer has no Opus, which is the only codec supported. Offer it.")
-    return "".join(f"{line}\r\n" for line in lines if line and not line.startswith(_CANDIDATES))
+    offer = "".join(f"{line}\r\n" for line in lines if line and not line.startswith(_CANDIDATES))
+    description = SessionDescription.parse(offer)
+    mids = {section.rtp.muxId for section in description.media}
+    if any(not mids.issuperset(group.items) for group in description.group):  # aiortc could not close after this
+        raise OfferError(_INVALID)
+    return offer
