@@ -31,7 +31,7 @@ def percent_of_a_core(device_table: str, seconds: int) -> float:
         config.write_text(f'[audio]\ninput_device = "room"\noutput_device = "out"\n[device]\n{device_table}')
         command = [sys.executable, "-m", "antiphon", "talk", "--json", "--port", "0", "--config", str(config)]
         environment = os.environ | {"ANTIPHON_DATA_DIR": folder}
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment) as daemon:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as daemon:
             try:
                 assert json.loads(daemon.stdout.readline())["type"] == "standby.entered"
                 noise = np.random.default_rng(1).normal(0, ROOM_NOISE, 16_000 * (seconds + SETTLE_S))

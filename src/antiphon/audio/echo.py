@@ -10,13 +10,15 @@ _BLOCK_MS = 10  # WebRTC works in these, and would pad a shorter one
 _LONGEST_ECHO_MS = 500
 _PLAYING = 100  # a peak under this is silence
 # What the canceller leaves of an echo is under this share of it, and a speech detector still takes that for a voice.
-_RESIDUE = 0.04
+_RESIDUE = 0.06
 # For this much of the loudspeaker's first speech the canceller is learning the room, and lets whole syllables through.
 _LEARNING_MS = 3_000
 _COMPARED_MS = 80
-_ALIKE_WHILE_LEARNING = 0.7  # lower holds up people who talk over it; higher lets a lively room's echo through
-_ALIKE = 0.8  # later it leaks only when the delay jumps, as it does when a busy machine drops a block
+_ALIKE_WHILE_LEARNING = 0.65  # lower holds up people who talk over it; higher lets a lively room's echo through
+_ALIKE = 0.75  # later it leaks only when the delay jumps, as it does when a busy machine drops a block
 _PERSON_MS = 300  # once a person is heard, nothing is taken out for this long, so that soft sounds survive
+# What stands in for an echo, at -72 dBFS. After exact silence, the speech detector is slower to hear a voice.
+_COMFORT_NOISE = 8
 
 Block = NDArray[np.int16]
 
@@ -28,6 +30,7 @@ class EchoControl:
         self._processor = AudioProcessor(rate, echo_cancellation=cancel_echo, noise_suppression=suppress_noise)
         self._guard = _LeakGuard() if cancel_echo else None
         self._block = rate * _BLOCK_MS // 1000
+        self._chance = np.random.default_rng(0)
         self._near = self._far = b""
 
     def clean(self, microphone: bytes, loudspeaker: bytes) -> bytes:
@@ -40,7 +43,9 @@ class EchoControl:
 
     def _clean_block(self, near: Block, far: Block) -> bytes:
         cleaned = self._processor.process(near, far)
-        return bytes(cleaned.nbytes) if self._guard and self._guard.is_echo(near, far, cleaned) else cleaned.tobytes()
+        if self._guard and self._guard.is_echo(near, far, cleaned):
+            cleaned = self._chance.normal(0, _COMFORT_NOISE, len(cleaned)).astype(np.int16)
+        return cleaned.tobytes()
 
 
 class _LeakGuard:
