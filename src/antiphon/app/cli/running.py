@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import inspect
 import io
-import logging
 import os
 import signal
 import sys
@@ -15,6 +14,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from antiphon.app.cli import INTERRUPTED
+from antiphon.app.insight import logs
 
 if TYPE_CHECKING:
     from antiphon.agent.agent import Agent
@@ -24,7 +24,7 @@ _THREAD_GRACE_S = 2.0
 
 
 def run_command(run: Callable[[argparse.Namespace], Any], args: argparse.Namespace, agent: "Agent | None") -> int:
-    logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
+    logs.install()
     if isinstance(sys.stdout, io.TextIOWrapper):  # people say things that the terminal's encoding may not hold
         sys.stdout.reconfigure(encoding="utf-8" if getattr(args, "json", False) else None, errors="replace")
     if "agent_file" in args:
@@ -34,13 +34,13 @@ def run_command(run: Callable[[argparse.Namespace], Any], args: argparse.Namespa
         # Before the loop starts, as the file may run one of its own; and what it prints is not the command's output.
         with redirect_stdout(sys.stderr):
             args.agent = load_agent(args.agent_file) if args.agent_file else agent or ASSISTANT
-    if not inspect.iscoroutinefunction(run):
-        return run(args) or 0
-    with asyncio.Runner(loop_factory=_new_loop) as runner:
-        return runner.run(_until_stopped(run(args)))
+    if not inspect.iscoroutine(result := run(args)):
+        return result or 0
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        return runner.run(_until_stopped(result))
 
 
-def _new_loop() -> asyncio.AbstractEventLoop:
+def new_loop() -> asyncio.AbstractEventLoop:
     if sys.platform == "win32":
         return asyncio.new_event_loop()
     import uvloop

@@ -3,14 +3,23 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable
-from typing import Self
+from typing import Literal, Self
 
 from antiphon.agent.call import Call
+from antiphon.app.server.lag import LagMeter
 from antiphon.app.server.settings import ServerSettings
 from antiphon.app.server.web import RefusedError
 from antiphon.transports.allowance import Allowance
 
+Status = Literal["ready", "draining", "full", "overloaded"]
+
 _BURST_S = 2
+_FEW_CALLS = 16  # so few cannot be what makes the loop late, and refusing more would not help them
+_REFUSALS = {
+    "draining": "The server is shutting down. Try again.",
+    "full": "The server is full. Try again, or raise [server] max_calls.",
+    "overloaded": "The server is too busy for another call. Try again, or add workers.",
+}
 
 
 class Seat:
@@ -35,6 +44,7 @@ class Admission:
     def __init__(self, settings: ServerSettings) -> None:
         self.calls = 0
         self.draining = False
+        self.lag = LagMeter()
         self.refusals: Counter[str] = Counter()  # by code
         self._settings = settings
         self._by_principal: Counter[str] = Counter()
@@ -42,12 +52,25 @@ class Admission:
         self._empty = asyncio.Event()
         self._empty.set()
 
+    @property
+    def status(self) -> Status:
+        if self.draining:
+            return "draining"
+        if self.calls >= self._settings.max_calls:
+            return "full"
+        if self.calls >= _FEW_CALLS and self.lag.ms > self._settings.max_lag_ms:
+            return "overloaded"
+        return "ready"
+
     def check(self) -> None:
         """Raise `RefusedError` unless there is room for one more call."""
+        if (status := self.status) != "ready":
+            raise self._refusal(503, f"server_{status}", _REFUSALS[status])
+
+    def pass_on_if_draining(self) -> None:
+        """For a route that answers a refusal politely: a 503 has the balancer or carrier try another server."""
         if self.draining:
-            raise self._refusal(503, "server_draining", "The server is shutting down. Try again.")
-        if self.calls >= self._settings.max_calls:
-            raise self._refusal(503, "server_full", "The server is full. Try again, or raise [server] max_calls.")
+            self.check()
 
     def admit(self, call: Call) -> Seat:
         self.check()

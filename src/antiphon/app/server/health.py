@@ -10,10 +10,7 @@ from antiphon.app.server.web import json_response
 
 def routes(server: Server) -> list[BaseRoute]:
     async def health(request: Request) -> Response:
-        if server.admission.draining:
-            return json_response({"status": "draining"}, 503)
-        if server.admission.calls >= server.settings.max_calls:
-            return json_response({"status": "full"}, 503)
-        return json_response({"status": "ready"})
+        status = server.admission.status
+        return json_response({"status": status}, 200 if status == "ready" else 503)
 
     return [Route("/healthz", health)]

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import errno
+import gc
 import os
 import secrets
 import signal
@@ -24,23 +25,27 @@ from antiphon.errors import AntiphonError
 
 _PING_S = 10  # a peer that vanished without a close is noticed within twice this
 _STALLED_MS = 30_000
+_SWITCH_S = 0.001  # the longest that the loop waits, each time, for a thread such as the store's to give way
 
 
 async def serve(host: Host) -> None:
     """Take calls until cancelled or signalled. SIGTERM first lets calls finish; a second one, or Ctrl-C, does not."""
     settings = host.config.server
-    key = configured_key(settings)
-    generated = None if key else secrets.token_urlsafe(24)
-    server = Server(host, key or generated)
+    key = choose_key(settings)
+    server = Server(host, key)
     with bind(settings) as listener:
         async with server.running(), listening(Application(server), listener, settings):
-            with _stop_signals() as signals:
+            with stop_signals(signal.SIGINT, signal.SIGTERM) as signals, short_pauses():
                 try:
-                    _announce(listener, generated)
+                    announce(listener, settings, key)
                     if await signals.get() == signal.SIGTERM:
                         await _drain(server, signals)
                 finally:
                     await server.end_calls()
+
+
+def choose_key(settings: ServerSettings) -> str:
+    return configured_key(settings) or secrets.token_urlsafe(24)
 
 
 def bind(settings: ServerSettings) -> socket.socket:
@@ -68,9 +73,13 @@ class _Uvicorn(uvicorn.Server):
         """Its own answer to a signal is to close every WebSocket at once."""
         yield
 
+    def stop_accepting(self) -> None:
+        for each in self.servers:
+            each.close()
+
 
 @contextlib.asynccontextmanager
-async def listening(application: ASGIApp, listener: socket.socket, settings: ServerSettings) -> AsyncIterator[None]:
+async def listening(application: ASGIApp, listener: socket.socket, settings: ServerSettings) -> AsyncIterator[_Uvicorn]:
     web = _Uvicorn(
         uvicorn.Config(
             application,
@@ -90,20 +99,35 @@ async def listening(application: ASGIApp, listener: socket.socket, settings: Ser
     )
     serving = asyncio.create_task(web.serve([listener]))
     try:
-        yield
+        while not (web.started or serving.done()):
+            await asyncio.wait([serving], timeout=0.005)
+        yield web
     finally:
         web.should_exit = True
         await serving
 
 
 @contextlib.contextmanager
-def _stop_signals() -> Iterator[asyncio.Queue[int]]:
+def short_pauses() -> Iterator[None]:
+    """Keeps the interpreter from holding up every call at once. Enter it when all that lasts has been loaded."""
+    interval_s = sys.getswitchinterval()
+    gc.freeze()  # a full collection would otherwise walk every module and model
+    sys.setswitchinterval(_SWITCH_S)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval_s)
+        gc.unfreeze()
+
+
+@contextlib.contextmanager
+def stop_signals(*numbers: int) -> Iterator[asyncio.Queue[int]]:
     signals: asyncio.Queue[int] = asyncio.Queue()
     loop = asyncio.get_running_loop()
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     previous = {
         number: signal.signal(number, lambda number, _: loop.call_soon_threadsafe(signals.put_nowait, number))
         for number in numbers
+        if threading.current_thread() is threading.main_thread()
     }
     try:
         yield signals
@@ -123,11 +147,11 @@ async def _drain(server: Server, signals: asyncio.Queue[int]) -> None:
         await cancel(drained, impatient)
 
 
-def _announce(listener: socket.socket, generated_key: str | None) -> None:
+def announce(listener: socket.socket, settings: ServerSettings, key: str) -> None:
     address, port = listener.getsockname()[:2]
     name = "localhost" if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
-    if generated_key:
-        print(f"Talk at http://{name}:{port}/#key={quote(generated_key)}")
+    if not configured_key(settings):
+        print(f"Talk at http://{name}:{port}/#key={quote(key)}")
         print(f"That key lasts until the server stops. Set {KEY_VARIABLE} to keep one.")
     else:
         print(f"Talk at http://{name}:{port}/ (the page asks for your key)")

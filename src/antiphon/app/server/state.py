@@ -38,6 +38,7 @@ class Server:
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self.host:
+            self.spawn(self.admission.lag.run())
             self.ready = True
             try:
                 yield

@@ -5,6 +5,7 @@ import { startCapture, startPlayback } from "./audio.js";
 const FINAL_CLOSE_CODES = [1000, 1008];
 const STALLED = 4000;
 const RETRY_MS = 400;
+const HANDSHAKE_MS = 4000; // a frozen server accepts the connection and never answers
 const MAX_UNSENT_BYTES = 128_000; // two seconds of speech
 
 export class SocketConnection {
@@ -71,7 +72,10 @@ export class SocketConnection {
     url.protocol = url.protocol.replace("http", "ws");
     url.search = new URLSearchParams({ extensions: "events,playback,resume", ...query });
     this.#socket = new WebSocket(url, ["realtime", `openai-insecure-api-key.${credential}`]);
+    const socket = this.#socket;
+    const patience = this.#resume && setTimeout(() => socket.close(), HANDSHAKE_MS);
     this.#socket.onopen = () => {
+      clearTimeout(patience);
       this.#giveUpAt = null;
       this.#listener.onState("live");
     };

@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: antiphon
+spec:
+  selector:
+    app: antiphon
+  ports:
+    - name: http
+      port: 80
+      targetPort: http

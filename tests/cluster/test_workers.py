@@ -1,0 +1,79 @@
+"""`antiphon serve --workers 2`."""
+
+import asyncio
+import contextlib
+import os
+import re
+import signal
+
+import pytest
+
+from tests.cluster.browser import Browser
+from tests.cluster.machines import Machine, configure, wait_for
+from tests.server.client import eventually
+
+
+@pytest.fixture
+def machine(tmp_path):
+    machine = Machine(tmp_path, "--workers=2", key="")
+    configure(tmp_path, f"sqlite:///{tmp_path}/calls.db")
+    yield machine
+    machine.kill()
+
+
+def start(machine):
+    """Returns the key that it makes."""
+    machine.start()
+    wait_for(lambda: "Realtime" in machine.log.read_text() or not machine.running)
+    (key,) = re.findall(r"#key=(\S+)", machine.log.read_text())
+    return key
+
+
+async def test_workers_share_a_key_replace_the_dead_and_drain_on_sigterm(machine):
+    key = start(machine)
+    async with Browser(machine.address, key) as call:
+        await call.ask("plums")
+        victim = await call.pid()
+        (survivor,) = machine.workers() - {victim}
+        await asyncio.sleep(1)  # the transcript is written four times a second
+        os.kill(victim, signal.SIGKILL)
+        await eventually(lambda: call.resumed_at and len(machine.workers() - {victim}) == 2)
+        assert await call.ask("recall") == "plums, who, recall"
+        holder = await call.pid()
+
+        # With the others frozen, only the replacement can take a call.
+        os.kill(survivor, signal.SIGSTOP)
+        async with Browser(machine.address, key) as other:
+            assert await other.pid() not in (victim, survivor)
+        os.kill(survivor, signal.SIGCONT)
+
+        machine.process.terminate()
+        await eventually(lambda: machine.workers() == {holder})
+        assert await call.pid() == holder
+    assert await asyncio.to_thread(machine.process.wait, 60) == 0
+    assert "Traceback" not in machine.log.read_text()
+
+
+async def test_sighup_replaces_the_workers_round_a_live_call_and_ctrl_c_stops_them(machine):
+    key = start(machine)
+    async with contextlib.AsyncExitStack() as stack:
+        old_call = await stack.enter_async_context(Browser(machine.address, key))
+        holder, old = await old_call.pid(), machine.workers()
+        machine.process.send_signal(signal.SIGHUP)
+        await eventually(lambda: machine.workers() & old == {holder})
+        new_call = await stack.enter_async_context(Browser(machine.address, key))
+        assert await new_call.pid() not in old
+        assert (await old_call.pid(), old_call.resumed_at) == (holder, [])
+        await old_call.__aexit__()
+        await eventually(lambda: not machine.workers() & old)
+
+        os.killpg(machine.process.pid, signal.SIGINT)
+        assert await asyncio.to_thread(machine.process.wait, 60) == 0
+    assert "Traceback" not in machine.log.read_text()
+
+
+def test_a_store_that_cannot_be_opened_stops_them_all_and_is_reported_once(machine, tmp_path):
+    (tmp_path / "calls.db").write_text("not a database " * 100)
+    machine.start()
+    assert machine.process.wait(120) != 0
+    assert machine.log.read_text().count("is damaged") == 1
