@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 import time
+from dataclasses import replace
 
 from antiphon.audio.clips import apology
 from antiphon.models.end_of_turn import HybridTurnDetector
@@ -31,8 +32,8 @@ def decision_us(rate: int, repeats: int) -> int:
     text = "i would like to move my appointment to some time next week"
     cues = TurnCues(apology(rate)[1], rate, text, "Hello. How can I help you today?", "en", 3000, (300, 400, 500))
     began = time.thread_time()
-    for _ in range(repeats):
-        detector.wait_ms(cues)
+    for skipped in range(repeats):  # new audio each time, or its features would be remembered
+        detector.wait_ms(replace(cues, pcm=cues.pcm[2 * skipped :]))
     return round((time.thread_time() - began) * 1e6 / repeats)
 
 

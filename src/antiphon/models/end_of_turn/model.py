@@ -44,7 +44,7 @@ class Fusion:
 
 
 def turn_features(cues: TurnCues, wording: float | None) -> dict[str, float]:
-    features = voice_features(cues.pcm, cues.rate) or {}
+    features = dict(voice_features(cues.pcm, cues.rate) or {})
     length_ms = min(max(cues.speech_ms, _SHORT_MS), _LONG_MS)
     features["length"] = math.log(length_ms)
     if wording is not None:

@@ -1,5 +1,8 @@
 """How the voice behaved just before a silence: speakers drop in pitch and fade when they have finished."""
 
+from collections.abc import Mapping
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,7 +36,8 @@ def _tracks(pcm: bytes, rate: int) -> tuple[Track, Track, Track, Track]:
     return 10 * np.log10(energy), pitch, fits.max(axis=1) / energy, power
 
 
-def voice_features(pcm: bytes, rate: int) -> dict[str, float] | None:
+@lru_cache(maxsize=32)  # each silence is judged twice within moments: without its words, then with them
+def voice_features(pcm: bytes, rate: int) -> Mapping[str, float] | None:
     """None if there is too little voice to go by. All are relative to the speaker, and bounded against odd sounds."""
     level, pitch, periodicity, power = _tracks(pcm, rate)
     top = np.sort(level)[len(level) * 19 // 20]
