@@ -16,10 +16,16 @@ if TYPE_CHECKING:
     from antiphon.agent.mcp import McpServer as McpServer
     from antiphon.agent.profiles import Budget as Budget
     from antiphon.agent.profiles import Profile as Profile
+    from antiphon.agent.tasks import Task as Task
+    from antiphon.agent.tasks import TaskRecord as TaskRecord
+    from antiphon.agent.tasks import task as task
+    from antiphon.agent.tasks import think as think
     from antiphon.agent.tools import Tool as Tool
     from antiphon.agent.tools import tool as tool
     from antiphon.app.api import open_session as open_session
     from antiphon.app.api import run as run
+    from antiphon.app.background.context import TaskContext as TaskContext
+    from antiphon.app.background.notifying import notify as notify
     from antiphon.app.config import Config as Config
     from antiphon.app.config import load_config as load_config
     from antiphon.app.dialling import dial as dial
@@ -45,8 +51,11 @@ _NAMES = {
     "agent.hooks": ["Hook", "HookEvent", "HookPoint", "hook"],
     "agent.mcp": ["McpServer"],
     "agent.profiles": ["Budget", "Profile"],
+    "agent.tasks": ["Task", "TaskRecord", "task", "think"],
     "agent.tools": ["Tool", "tool"],
     "app.api": ["open_session", "run"],
+    "app.background.context": ["TaskContext"],
+    "app.background.notifying": ["notify"],
     "app.config": ["Config", "load_config"],
     "app.dialling": ["dial"],
     "app.host": ["Host"],

@@ -8,6 +8,7 @@ from antiphon.agent.call import Call, CallResult
 from antiphon.agent.consent import Consent
 from antiphon.agent.hooks import Hook
 from antiphon.agent.profiles import Budget, Profile
+from antiphon.agent.tasks import Task
 from antiphon.agent.tools import Approver, ToolSource
 from antiphon.ports.provider import Route
 
@@ -34,6 +35,9 @@ class Agent:
     hooks: Sequence[Hook] = ()
     approver: Approver | None = None
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # for tools, through `ctx.secret`
+
+    tasks: Sequence[Task] = ()  # work that the model can start in the background
+    memory: bool = False  # tools to remember, recall and forget, within the profile's scope
 
     handovers: Sequence["Agent"] = ()
     transfer_to: str | None = None  # a person's phone number, SIP address or queue

@@ -5,16 +5,20 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from typing import Self
+from typing import Self, Unpack
 
 from antiphon.agent.agent import Agent
 from antiphon.agent.call import Call
 from antiphon.agent.handlers import call_handler
 from antiphon.agent.tools import close_tools, resolve_tools
 from antiphon.app.assistant import INSTRUCTIONS
+from antiphon.app.background.notifying import NotificationOptions, notification
+from antiphon.app.background.services import Background
+from antiphon.app.background.tasks import Tasks
 from antiphon.app.concurrency import cancel, together
 from antiphon.app.config import Config
 from antiphon.app.config.records import provider_names, provider_record, speaker_record
+from antiphon.app.insight.live import Telemetry
 from antiphon.core.context import ContextItem
 from antiphon.errors import AntiphonError, ConfigError
 from antiphon.models.end_of_turn import HybridTurnDetector, SilenceTimer
@@ -29,6 +33,7 @@ from antiphon.runtime.actions import keep_recovering
 from antiphon.runtime.events import Event
 from antiphon.runtime.options import Services
 from antiphon.runtime.session import Session
+from antiphon.store.notifications import NotificationQueue
 from antiphon.words.speakable import warm_up
 
 log = logging.getLogger(__name__)
@@ -53,9 +58,11 @@ class Host:
         store: Store | None = None,
     ) -> None:
         self.config = config or Config()
+        self.background = Background(agent, self.config)
         self.agent = self._complete(agent)
         self.sessions: dict[str, Session] = {}
-        self._observers: list[Callable[[Session], None]] = []
+        self.telemetry = Telemetry(self.config.telemetry)
+        self._observers: list[Callable[[Session], None]] = [self.telemetry.watch]
         self._stack = AsyncExitStack()
         self._given_providers = providers
         self._given_detectors = speech_detector, turn_detector
@@ -68,6 +75,7 @@ class Host:
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self.telemetry.running())
             self.store = self._given_store or await self._open_store(stack)
             stack.push_async_callback(self._close)
             await together(
@@ -75,11 +83,25 @@ class Host:
             )
             recovery = asyncio.create_task(keep_recovering(self.agent, self.store.ledger))
             stack.push_async_callback(cancel, recovery)
+            await stack.enter_async_context(self.background.running(self.store, self.sessions, self.providers_for))
+            stack.push_async_callback(self._end_sessions)  # first, so that what they heard last is put on record
             self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         await self._stack.aclose()
+
+    @property
+    def tasks(self) -> Tasks:
+        return self.background.tasks
+
+    @property
+    def notifications(self) -> NotificationQueue:
+        return self.background.notifier.queue
+
+    async def notify(self, text: str, **options: Unpack[NotificationOptions]) -> str:
+        """Have something said to a user at the next lull, on this call or a later one. Returns its key."""
+        return await self.background.notifier.post(notification(text, options))
 
     def observe(self, callback: Callable[[Session], None]) -> None:
         """Call back with every new session, before it starts."""
@@ -146,7 +168,7 @@ class Host:
     def _complete(self, agent: Agent) -> Agent:
         model = self.config.voice_model
         return replace(
-            agent,
+            self.background.equip(agent),
             instructions=agent.instructions or model.instructions or INSTRUCTIONS,
             language=agent.language or model.language,
         )
@@ -198,8 +220,10 @@ class Host:
         silence_ms = self.config.voice_model.turn_detection_silence_ms
         return SilenceTimer() if silence_ms is None else SilenceTimer(silence_ms)
 
-    async def _close(self) -> None:
+    async def _end_sessions(self) -> None:
         await asyncio.gather(*(session.end("shutdown") for session in list(self.sessions.values())))
+
+    async def _close(self) -> None:
         await cancel(*self._warming.values())
         parts: list[Provider | Speaker] = [*self._providers.values(), *([self.speaker] if self.speaker else [])]
         await asyncio.gather(close_tools(self.agent.tools), *(part.close() for part in parts))

@@ -142,3 +142,74 @@ tokens = Table(
     _required("expires_at", Double),
     Index("tokens_by_expiry", "expires_at"),
 )
+
+notifications = Table(
+    "notifications",
+    metadata,
+    Column("serial", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("principal", Words),
+    _required("key", Words),
+    _required("keyed", Boolean),  # the key is its poster's, who may renew it
+    Column("session_id", Words),  # of the task that it comes from
+    _required("text", Words),
+    _required("severity", Integer),
+    _required("heard_severity", Integer),  # 0 until it has been heard
+    _required("private", Boolean),
+    Column("task", JSON),
+    Column("holder", Words),
+    _required("held_until", Double),
+    _required("expires_at", Double),
+    Index("notifications_by_key", "principal", "key", unique=True),
+    Index("notifications_by_session", "session_id"),
+    Index("notifications_by_expiry", "expires_at"),
+)
+
+memories = Table(
+    "memories",
+    metadata,
+    Column("serial", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("principal", Words),
+    _required("session_id", Words),  # in which it was saved
+    _required("text", Words),
+    Column("expires_at", Double),  # of one that is good for its session alone
+    Index("memories_by_principal", "principal"),
+    Index("memories_by_session", "session_id"),
+    Index("memories_by_expiry", "expires_at"),
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Words, primary_key=True),
+    _required("principal", Words),
+    _required("session_id", Words),  # in which it was asked for
+    _required("verified", Boolean),
+    _required("name", Words),
+    _required("arguments", Words),  # JSON
+    _required("language", Words),
+    _required("state", Words),
+    Column("output", Words),  # its result, why it failed, or the question that it waits on
+    Column("waits_on", Integer),  # the step that the user's answer completes
+    Column("runner", Words),  # the one run that may change it
+    _required("crashes", Integer),
+    Column("due_at", Double),  # when any worker may take it up. Null once its end has been delivered
+    _required("created_at", Double),
+    _required("updated_at", Double),
+    Index("tasks_by_principal", "principal", "created_at"),
+    Index("tasks_by_session", "session_id"),
+    Index("tasks_by_due", "due_at", "updated_at"),
+)
+
+task_steps = Table(
+    "task_steps",
+    metadata,
+    Column("task_id", Words, primary_key=True),
+    Column("step", Integer, primary_key=True),
+    _required("principal", Words),
+    _required("session_id", Words),
+    _required("outcome", Words),  # JSON
+    Index("task_steps_by_principal", "principal"),
+    Index("task_steps_by_session", "session_id"),
+)
+
+BACKGROUND = (notifications, memories, tasks, task_steps)

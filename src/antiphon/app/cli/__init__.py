@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 COMMANDS = {
     "serve": "Serve the web pages, Realtime clients and phone calls",
     "talk": "Talk to an agent through the microphone and speaker, or play it a recording",
-    "sessions": "List, show, export and erase stored calls",
+    "sessions": "List, show, measure, export and erase stored calls",
+    "replay": "Run a stored call through the core again, or save it as a scenario",
     "eval": "Run scenario files against an agent",
     "dial": "Place an outbound phone call, which a running server takes",
+    "notify": "Leave a notification, which is spoken at the next lull",
     "operations": "List, approve and settle what tools have done",
     "providers": "List the provider types, with their capabilities and settings",
     "devices": "List the microphones and speakers",

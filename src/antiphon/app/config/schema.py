@@ -1,10 +1,12 @@
 """Every table and key of the configuration file."""
 
 import dataclasses
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from antiphon.app.insight.settings import TelemetrySettings
 from antiphon.app.server.settings import ServerSettings
 from antiphon.models.settings import Quality
 from antiphon.ports.provider import TurnControl
@@ -65,6 +67,15 @@ class Device(Table):
         return self.standby or self.wake_phrase is not None
 
 
+class VoiceNotifications(Table):
+    enabled: bool = True  # background tasks report either way
+    max_pending: int = Field(default=8, ge=1, le=1000)
+
+    @property
+    def limit(self) -> int:
+        return self.max_pending if self.enabled else 0
+
+
 class StoreSettings(Table):
     url: str | None = Field(default=None, repr=False)
     keep_audio_days: float | None = Field(default=None, ge=0)
@@ -90,12 +101,25 @@ class Config(Table):
     voice_model_providers: dict[str, dict[str, Any]] = Field(default={}, repr=False)
     audio: Audio = Audio()
     device: Device = Device()
+    voice_notifications: VoiceNotifications = VoiceNotifications()
     server: ServerSettings = ServerSettings.model_validate({})
     telephony: TelephonySettings = TelephonySettings()
     webrtc: WebRtcSettings = WebRtcSettings()
     store: StoreSettings = StoreSettings()
+    telemetry: TelemetrySettings = TelemetrySettings()
     flags: Flags = Flags()
     prices: Prices = Prices()
+
+    _path: Path | None = None
+
+    @property
+    def path(self) -> Path | None:
+        """The file that it was read from, or would have been."""
+        return self._path
+
+    def kept_at(self, path: Path) -> Self:
+        self._path = path.absolute()
+        return self
 
     @field_validator("flags", mode="before")
     @classmethod

@@ -11,9 +11,10 @@ from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
 from antiphon.agent.agent import Agent
+from antiphon.app.background import routes as notifications
 from antiphon.app.config import Config
 from antiphon.app.host import Host
-from antiphon.app.server import health, pages, sessions, webrtc
+from antiphon.app.server import configuration, health, metrics, operations, pages, sessions, webrtc
 from antiphon.app.server.access import Authenticate
 from antiphon.app.server.phone import telnyx, twilio
 from antiphon.app.server.realtime import routes as realtime
@@ -30,6 +31,10 @@ ROUTE_MODULES = (
     twilio,
     telnyx,
     sessions,
+    operations,
+    configuration,
+    metrics,
+    notifications,
     pages,
 )
 

@@ -12,9 +12,11 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from antiphon.app.background.routes import notification_routes
 from antiphon.app.concurrency import first_of
 from antiphon.app.server.access import Access
 from antiphon.app.server.web import RefusedError, answer_error, json_response, read_json
+from antiphon.app.talk import OWNER
 from antiphon.app.talk.daemon import Daemon
 from antiphon.errors import AntiphonError
 from antiphon.runtime.events import Event
@@ -109,6 +111,7 @@ class Bridge:
             Route("/api/wake", self._wake, methods=["POST"]),
             Route("/api/chat", self._start_chat, methods=["POST"]),
             Route("/api/chat", self._cancel_chat, methods=["DELETE"]),
+            *notification_routes(daemon.host, self._access, OWNER),
         ]
         self.application = Starlette(routes=routes, exception_handlers={AntiphonError: answer_error})
 

@@ -18,6 +18,7 @@ from antiphon.app.concurrency import first_of
 from antiphon.app.host import Host
 from antiphon.app.talk import OWNER
 from antiphon.app.talk.device_tools import device_tools
+from antiphon.app.talk.summons import Summons
 from antiphon.app.talk.wake_phrase import WakeListener
 from antiphon.audio.clips import apology
 from antiphon.core.context import ContextItem
@@ -58,6 +59,8 @@ class Daemon:
         self._device_back = asyncio.Event()
         self._detached = False
         self._stirred = asyncio.Event()
+        self._summons = Summons(host)
+        self._unattended = False  # it woke by itself, so its microphone stays shut unless it asks something
         card.on_change = self._device_changed
 
     @property
@@ -71,6 +74,7 @@ class Daemon:
     def wake(self, cause: str, first_words: bytes = b"") -> None:
         """Open a session, which hears all that is said from now on. If there is one, it is only kept open."""
         self._stirred.set()
+        self._attend(cause != "notification")
         if self._waking is None:
             self._stop_listening()
             self.card.clear()
@@ -99,13 +103,23 @@ class Daemon:
             while True:
                 if self._waking is None:
                     self._enter_standby()
-                await self._woken.wait()
+                await first_of(self._woken.wait(), self._wake_to_notify())
                 assert self._waking is not None
                 await self._converse(self._waking)
                 self._waking = self.session = None
                 self._woken.clear()
         finally:
             self._stop_listening()
+
+    async def _wake_to_notify(self) -> None:
+        await self._summons.wait()
+        if self._waking is None:
+            self.wake("notification")
+
+    def _attend(self, attended: bool) -> None:
+        if self.session and self._unattended:
+            self.session.mute(not attended)
+        self._unattended = not attended
 
     def _enter_standby(self) -> None:
         self.card.cleaning, self.card.on_audio = False, lambda pcm: None
@@ -136,9 +150,13 @@ class Daemon:
             if waking.cause == "start":
                 raise
             self._publish("error", code="wake_failed", message=str(error))
-            self.card.playout.add("apology", apology(waking.transport.info.output_rate)[1], 0)
+            if self._unattended:
+                self._summons.try_again_later()
+            else:
+                self.card.playout.add("apology", apology(waking.transport.info.output_rate)[1], 0)
             return
         self.session, self._detached = session, False
+        session.mute(self._unattended)
         waking.outcome.set_result(session)
         reason = "shutdown"
         try:
@@ -158,6 +176,7 @@ class Daemon:
                     waking.transport, call, agent=agent, earlier=await self._earlier(agent)
                 )
                 session.subscribe(self._relay)
+                session.mute(self._unattended)
                 await session.start()
         except TimeoutError:
             raise AntiphonError(f"The provider did not answer in {_CONNECT_LIMIT_S} s. Check the network.") from None
@@ -169,8 +188,8 @@ class Daemon:
         return session
 
     async def _equip(self, agent: Agent, cause: str) -> Agent:
-        if cause in ("phrase", "chat"):
-            agent = replace(agent, greeting=None)  # the user has spoken first
+        if cause in ("phrase", "chat", "notification"):
+            agent = replace(agent, greeting=None)  # the user has spoken first, or is not expected to
         if phrase := self.settings.wake_phrase:
             agent = replace(agent, vocabulary=[*agent.vocabulary, phrase])
         if not self.settings.builtin_tools:
@@ -188,8 +207,11 @@ class Daemon:
 
     async def _follow_up(self, session: Session) -> None:
         """Returns once nothing has happened for the whole window. A device that listens at once has no window."""
+        if self._unattended:
+            await self.host.background.notifier.deliver(session)
+            await session.wait_idle()
         window_s = self.settings.follow_up_s if self.settings.starts_in_standby else None
-        while True:
+        while not self._unattended:
             self._stirred.clear()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stirred.wait(), window_s)
@@ -220,6 +242,8 @@ class Daemon:
 
     def _relay(self, event: Event) -> None:
         self._stirred.set()
+        if event.type == "approval.requested" or (event.type == "task.reported" and event.payload["asks"]):
+            self._attend(True)
         for subscriber in self._subscribers:
             subscriber(event)
 

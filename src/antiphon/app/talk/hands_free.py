@@ -7,9 +7,13 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 
 from antiphon.agent.agent import Agent
+from antiphon.agent.tasks import think
+from antiphon.app.assistant import ASSISTANT
+from antiphon.app.background.services import can_run_tasks
 from antiphon.app.concurrency import first_of
 from antiphon.app.config import Config
 from antiphon.app.host import Host
@@ -45,6 +49,8 @@ def sound_card(config: Config, system: SoundSystem | None = None) -> SoundCard:
 
 async def talk_hands_free(agent: Agent, config: Config, view: View | None) -> None:
     """Run until stopped. With no `view`, the terminal gets the live one. Quick checks come before the models load."""
+    if agent is ASSISTANT and config.device.builtin_tools:
+        agent = replace(agent, memory=True, tasks=[think] if can_run_tasks() else [])
     host, card = Host(agent, config), sound_card(config)
     view = view or LiveView(sys.stdout, card)
     recogniser = _wake_recogniser(config)

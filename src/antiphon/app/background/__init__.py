@@ -1,0 +1,1 @@
+"""What outlives a conversation: memories, notifications and background tasks."""
