@@ -1,6 +1,7 @@
 """The provider types: those built in, and those that installed packages add through an entry point."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
@@ -55,6 +56,29 @@ def create_provider(name: str, record: Mapping[str, Any]) -> Provider:
         raise ConfigError(f"In [{table}], {problem}. {nearest(str(kind or ''), known)}")
     descriptor = known[kind]
     return descriptor.create(name, validate(descriptor.settings, fields, table))
+
+
+def describe_all() -> list[dict[str, Any]]:
+    return [_describe_or_excuse(kind) for kind in descriptors()]
+
+
+def _describe_or_excuse(kind: str) -> dict[str, Any]:
+    try:
+        return describe(descriptors()[kind])
+    except ConfigError as error:  # one broken plug-in must not hide the rest
+        return {"type": kind, "summary": str(error)}
+
+
+def describe(descriptor: Descriptor) -> dict[str, Any]:
+    return {
+        "type": descriptor.type,
+        "summary": descriptor.summary,
+        "turn_controls": list(descriptor.turn_controls),
+        "features": [name for name, present in asdict(descriptor.features).items() if present],
+        "voices": list(descriptor.voices),
+        "languages": list(descriptor.languages),
+        "settings": descriptor.settings.model_json_schema(),
+    }
 
 
 def _entries() -> dict[str, EntryPoint]:

@@ -2,12 +2,10 @@
 
 import argparse
 import json
-from dataclasses import asdict
 from typing import Any
 
 from antiphon.errors import ConfigError
 from antiphon.providers import registry
-from antiphon.providers.descriptor import Descriptor
 from antiphon.providers.validation import nearest
 
 
@@ -20,7 +18,7 @@ def run(args: argparse.Namespace) -> None:
     known = registry.descriptors()
     if args.type and args.type not in known:
         raise ConfigError(f'There is no provider type "{args.type}". {nearest(args.type, known)}')
-    described = [_describe(known[args.type])] if args.type else [_describe_or_excuse(kind) for kind in known]
+    described = [registry.describe(known[args.type])] if args.type else registry.describe_all()
     if args.json:
         print(json.dumps(described, indent=2))
     elif args.type:
@@ -28,25 +26,6 @@ def run(args: argparse.Namespace) -> None:
     else:
         _print_rows([(entry["type"], entry["summary"]) for entry in described])
         print("\nFor the capabilities and settings of one, run: antiphon providers TYPE")
-
-
-def _describe_or_excuse(kind: str) -> dict[str, Any]:
-    try:
-        return _describe(registry.descriptors()[kind])
-    except ConfigError as error:  # one broken plug-in must not hide the rest
-        return {"type": kind, "summary": str(error)}
-
-
-def _describe(descriptor: Descriptor) -> dict[str, Any]:
-    return {
-        "type": descriptor.type,
-        "summary": descriptor.summary,
-        "turn_controls": list(descriptor.turn_controls),
-        "features": [name for name, present in asdict(descriptor.features).items() if present],
-        "voices": list(descriptor.voices),
-        "languages": list(descriptor.languages),
-        "settings": descriptor.settings.model_json_schema(),
-    }
 
 
 def _print_one(entry: dict[str, Any]) -> None:

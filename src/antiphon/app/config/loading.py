@@ -17,11 +17,11 @@ _RECORDS = "voice_model_providers"
 def load_config(path: str | Path | None = None, *, without: Collection[str] = ()) -> Config:
     """Read `path`, or else `./antiphon.toml` if there is one. Tables in `without` are not needed, and not read."""
     if path is None and not DEFAULT_PATH.exists():
-        return Config()
+        return Config().kept_at(DEFAULT_PATH)
     path = Path(path or DEFAULT_PATH).expanduser()
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return parse_config({name: table for name, table in tables.items() if name not in without})
+        return parse_config({name: table for name, table in tables.items() if name not in without}).kept_at(path)
     except OSError as error:
         raise ConfigError(f"Cannot read the configuration {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:

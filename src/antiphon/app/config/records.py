@@ -17,7 +17,7 @@ _PASSED_DOWN = {
     "enable_speech_emotion",
 }
 _ALIASES = {"google": "gemini", "openai-live": "openai"}
-_NO_VENDOR = {"local", "cascade", "whisper", "llama", "piper"}
+NO_VENDOR = {"local", "cascade", "whisper", "llama", "piper"}
 
 
 def provider_record(config: Config, name: str) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def _require_allowed(config: Config, what: str, record: Mapping[str, Any]) -> No
 
 def _barred_vendors(config: Config, record: Mapping[str, Any]) -> list[str]:
     used, allowed = _vendors(record), config.voice_model.allowed_vendors
-    return [] if allowed is None else sorted(used - _NO_VENDOR - set(allowed))
+    return [] if allowed is None else sorted(used - NO_VENDOR - set(allowed))
 
 
 def _vendors(value: Any) -> set[str]:

@@ -3,17 +3,24 @@
 import asyncio
 from dataclasses import asdict
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from antiphon.app.server.state import Server
-from antiphon.app.server.web import RefusedError, json_response
+from antiphon.app.server.web import RefusedError, json_response, read_query
 from antiphon.errors import AntiphonError, StoreError
 from antiphon.store import SqlStore, archive, erasure
 from antiphon.store.export import MEDIA_TYPES, entry_fields, export
-from antiphon.transports.realtime.wire import ProtocolError
+
+_TIMELINE_EVENTS = {
+    "assistant.audio.started",
+    "assistant.turn.ended",
+    "tool.finished",
+    "error",
+    "provider.reconnecting",
+}
 
 
 class _Listing(BaseModel):
@@ -37,23 +44,29 @@ async def stored_session(store: SqlStore, request: Request) -> archive.Summary:
         raise RefusedError(404, "session_not_found", str(error)) from None
 
 
+async def listed_sessions(store: SqlStore, request: Request) -> list[archive.Summary]:
+    query = read_query(request, _Listing)
+    return await archive.find_sessions(
+        store, principal=query.principal, containing=query.search, before=query.before, limit=query.limit
+    )
+
+
 def routes(server: Server) -> list[BaseRoute]:
     async def listing(request: Request) -> Response:
-        store = sql_store(server, request)
-        try:
-            query = _Listing.model_validate(dict(request.query_params))
-        except ValidationError as error:
-            raise ProtocolError.describing(error) from None
-        found = await archive.find_sessions(
-            store, principal=query.principal, containing=query.search, before=query.before, limit=query.limit
-        )
-        return json_response({"sessions": found})
+        return json_response({"sessions": await listed_sessions(sql_store(server, request), request)})
 
     async def show(request: Request) -> Response:
         store = sql_store(server, request)
         session = await stored_session(store, request)
         entries = [entry_fields(entry) for entry in await archive.read_transcript(store, session)]
         return json_response(asdict(session) | {"entries": entries})
+
+    async def timeline(request: Request) -> Response:
+        store = sql_store(server, request)
+        session = await stored_session(store, request)
+        events = [event for event in await store.read_events(session.id) if event[1] in _TIMELINE_EVENTS]
+        live = server.host.sessions.get(session.id)
+        return json_response({"events": events, "floor": live.floor if live else None})
 
     async def download(request: Request) -> Response:
         store, form = sql_store(server, request), request.query_params.get("format", "jsonl").lower()
@@ -89,5 +102,6 @@ def routes(server: Server) -> list[BaseRoute]:
         Route("/api/sessions", erase_all, methods=["DELETE"]),
         Route("/api/sessions/{id}", show),
         Route("/api/sessions/{id}", erase_one, methods=["DELETE"]),
+        Route("/api/sessions/{id}/timeline", timeline),
         Route("/api/sessions/{id}/export", download),
     ]

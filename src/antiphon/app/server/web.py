@@ -43,6 +43,13 @@ async def read_json(request: Request, model: type[Model]) -> Model:
         raise ProtocolError.describing(error) from None
 
 
+def read_query(request: Request, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise ProtocolError.describing(error) from None
+
+
 async def answer_error(connection: HTTPConnection, error: Exception) -> Response:
     match error:
         case RefusedError():

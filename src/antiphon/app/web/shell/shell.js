@@ -5,6 +5,9 @@ import { element, icon } from "./dom.js";
 
 const PAGES = [
   ["./", "Talk"],
+  ["sessions", "Sessions"],
+  ["operations", "Operations"],
+  ["configuration", "Configuration"],
 ];
 const STORED_THEME = "antiphon.theme";
 

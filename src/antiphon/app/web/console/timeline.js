@@ -1,0 +1,53 @@
+// The three lanes. An answer is drawn as far as it was heard, and in outline as far as it was generated.
+
+import { clock } from "./common.js";
+
+const LANE = 36;
+const LANES = { user: 0, assistant: 1, tool: 2 };
+const LEAST_PX_PER_S = 12;
+const TICKS_S = [1, 2, 5, 10];
+
+function shape(tag, attributes, text) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  if (text) node.append(tag === "rect" ? shape("title", {}, text) : text);
+  return node;
+}
+
+function spans(entries, events) {
+  const found = entries
+    .filter(({ role }) => role === "user" || role === "assistant")
+    .map(({ id, role, started_ms, ended_ms, text }) => ({ id, role, from: started_ms, to: ended_ms, text }));
+  for (const [at, kind, event] of events) {
+    if (kind === "assistant.turn.ended" && event.generated_ms > event.heard_ms) {
+      const unheard = event.generated_ms - event.heard_ms;
+      const text = `${(unheard / 1000).toFixed(1)} s generated and not heard`;
+      found.unshift({ id: event.response_id, role: "assistant", look: "unheard", from: at, to: at + unheard, text });
+    } else if (kind === "tool.finished") {
+      const text = `${event.name}: ${event.status}, ${event.wait_ms} ms`;
+      found.push({ id: `tool-${event.call_id}`, role: "tool", from: at - event.wait_ms, to: at, text });
+    } else if (kind === "error" || kind === "provider.reconnecting") {
+      found.push({ role: "tool", look: "fault", from: at, to: at, text: event.message });
+    }
+  }
+  return found;
+}
+
+export function drawTimeline(box, entries, events, onPick) {
+  const all = spans(entries, events);
+  const seconds = all.reduce((most, span) => Math.max(most, span.to / 1000), 1) + 0.5;
+  const scale = Math.max(LEAST_PX_PER_S, box.clientWidth / seconds);
+  const drawing = shape("svg", { width: Math.floor(seconds * scale), height: 3 * LANE + 22 });
+  const step = TICKS_S.find((tick) => tick * scale >= 70);
+  for (let second = 0; second < seconds; second += step) {
+    const x = second * scale;
+    drawing.append(shape("line", { x1: x, x2: x, y2: 3 * LANE + 4 }), shape("text", { x, y: 3 * LANE + 18 }, clock(second * 1000)));
+  }
+  for (const { id, role, look, from, to, text } of all) {
+    const place = { x: (from * scale) / 1000, y: LANES[role] * LANE + 6, width: Math.max(3, ((to - from) * scale) / 1000) };
+    const block = shape("rect", { ...place, height: LANE - 12, rx: 4, class: look ?? role }, text);
+    block.addEventListener("click", () => onPick(id, from));
+    drawing.append(block);
+  }
+  box.replaceChildren(drawing);
+}
