@@ -217,6 +217,8 @@ class Conversation:
                 operations.run(operation)
         if answer and answer.purpose == "read_back" and answer.subject not in operations.open:
             self._agent.end_answer("interrupted")
+        if answer and answer.subject == "holding" and answer.playback == "silent" and not operations.find(*UNDER_WAY):
+            self._agent.end_answer("dropped")  # the result came before the phrase could sound
         operations.close_rounds(answer.id if answer and answer.generation == "running" else None)
 
     def _may_start(self, operation: Operation) -> bool:
