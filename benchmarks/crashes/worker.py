@@ -35,7 +35,7 @@ STEPS = {
     "spoken result": ("tool.finished", 0, 0.8),
     "recovery": ("session.started", 2.0, 3.5),  # of a reopened session, about when the dead worker's lease runs out
 }
-RECEIPT = "Paid."
+REQUEST, RECEIPT = "Pay it.", "Paid."
 CALL_LIMIT_S = 60
 
 
@@ -93,7 +93,7 @@ async def _call(trial, kill):
 
 async def _ask_for_the_payment(trial, call):
     earlier_answers, answered = len(call.payloads("tool.finished")), 0
-    await call.caller.say("Pay it.")
+    await call.caller.say(REQUEST)
     while len(call.payloads("tool.finished")) == earlier_answers:
         asked = len(call.payloads("approval.armed"))
         await asyncio.sleep(REACTION_S)
@@ -107,11 +107,13 @@ async def _ask_for_the_payment(trial, call):
 
 
 def _model(trial, prompt):
-    """It looks past the agent's own lines, since a holding phrase can follow the result of a slow tool."""
-    last = next(item for item in reversed(prompt.context) if isinstance(item, ToolExchange) or item.role == "user")
-    if isinstance(last, ToolExchange):
-        return last.output
-    return Use("pay", {"euros": trial.euros}) if "Pay" in last.text else "All right."
+    """It answers the latest request or result, whatever holding phrase or note has come after it."""
+    for item in reversed(prompt.context):
+        if isinstance(item, ToolExchange):
+            return item.output
+        if item.role == "user" and REQUEST in item.text:
+            return Use("pay", {"euros": trial.euros})
+    return "All right."
 
 
 def _agent(trial, reached):
