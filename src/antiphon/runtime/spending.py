@@ -31,6 +31,7 @@ class Spending:
 
     def close(self) -> None:
         self._timer.cancel()
+        self._exhausted = True  # there is no call left to end
 
     def _cost(self, usage: Usage) -> float:
         return float(sum(getattr(usage, name) * price for name, price in self._line.services.prices.items()))

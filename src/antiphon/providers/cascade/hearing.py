@@ -130,8 +130,9 @@ class Hearing:
             # If the stream has broken, the whole turn is still here to be sent afresh.
             heard = await turn.live.words_of(turn.id) if turn.live else None
             if heard is None:
-                heard = await part.transcribe(self._utterance(pcm))
+                # Counted as it is sent, since a request that is withdrawn is billed too.
                 self._emit(Usage(audio_seconds=len(pcm) / 2 / self.settings.input_rate))
+                heard = await part.transcribe(self._utterance(pcm))
             yield heard
 
         heard = Recognition("")

@@ -19,6 +19,7 @@ from antiphon.ports.provider import (
 )
 from antiphon.providers.cascade.chain import GENERATION, RECOGNITION, SYNTHESIS, Chain
 from antiphon.providers.cascade.hearing import Hearing
+from antiphon.providers.cascade.metering import metered_reply
 from antiphon.providers.cascade.prompting import awaits_answer, join, shape
 from antiphon.providers.cascade.response import Responses, Words, fixed_words
 from antiphon.words.approval import judge_reply
@@ -119,7 +120,7 @@ class CascadeSession:
             so_far = "".join(written)
             resume = [Message("assistant", so_far), Message("system", "Carry on from your very last word.")]
             shaped = shape(instructions, context + resume if so_far.strip() else context)
-            return model.reply(Prompt(*shaped, tools, request.speculative))
+            return metered_reply(model, Prompt(*shaped, tools, request.speculative), self._emit)
 
         async with aclosing(self._models.stream(attempt)) as items:
             async for item in items:

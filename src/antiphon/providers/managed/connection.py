@@ -21,6 +21,7 @@ from antiphon.ports.provider import (
     TurnCommitter,
     TurnDiscarder,
     TurnPreviewer,
+    Usage,
 )
 
 log = logging.getLogger(__name__)
@@ -33,14 +34,15 @@ _CAPABILITIES = (TurnCommitter, ResponseInterrupter, ToolResultSender, TextSessi
 
 
 class _Gate:
-    """Holds a connection's events until it is put to use, and drops them once it is retired."""
+    """Holds a connection's events until it is put to use, and drops all but usage once it is retired."""
 
     def __init__(self) -> None:
         self.early: list[ProviderEvent] = []
-        self.sink: Emit | None = self._hold
+        self.sink: Emit = self._hold
+        self.retired = False
 
     def emit(self, event: ProviderEvent) -> None:
-        if self.sink:
+        if not self.retired or isinstance(event, Usage):
             self.sink(event)
 
     def _hold(self, event: ProviderEvent) -> None:
@@ -99,7 +101,7 @@ class Connection:
             self._gate.emit(event)
 
     def silence(self) -> None:
-        self._gate.sink = None
+        self._gate.retired = True
 
     def send_audio(self, pcm: bytes) -> None:
         if pcm := self._resampler.push(pcm):
