@@ -18,6 +18,7 @@ from antiphon.runtime.microphone import KEPT_MS, Microphone
 from antiphon.words.approval import judge_reply
 from antiphon.words.language import detect_language
 from antiphon.words.overlap import judge_overlap
+from antiphon.words.repair import is_repair
 
 PRE_ROLL_MS = 300  # before the detected onset, for soft first sounds
 PAUSE_RANGE_MS = range(250, 2_500)  # a gap in this range is a hesitation rather than a new turn
@@ -246,7 +247,7 @@ class Listening:
         if turn.state == "committed" and turn.items and not turn.pending:
             turn.state = "final"
             if turn.text:
-                line.publish("user.transcript.final", turn.id, text=turn.text)
+                line.publish("user.transcript.final", turn.id, text=turn.text, repair=is_repair(turn.text))
             if not (turn.typed or line.link.previews):
                 line.submit(self._judge(turn, final=True))
 

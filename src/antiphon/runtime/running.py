@@ -93,7 +93,10 @@ class Running:
         self.is_open = True
 
         details = {"provider": info.provider, "model": info.model, "turn_control": info.turn_control}
-        line.publish("session.started", **details, capabilities=sorted(line.link.capabilities), gaps=self._gaps())
+        opening = {"at_ms": line.now_ms(), "reopened": stored is not None}
+        line.publish(
+            "session.started", **details, **opening, capabilities=sorted(line.link.capabilities), gaps=self._gaps()
+        )
         self._connected()
         self.listening.microphone.open(self.listening.on_edge)
         self.privacy.start(checkpoint.get("consents") if stored else None)
@@ -164,6 +167,8 @@ class Running:
                 self._early.append(event)
         elif not self.line.ended:
             self.line.inbox.post(partial(self._route, event))
+        elif isinstance(event, provider.Usage) and self.result is None:  # of a reply that the end cut short
+            self.spending.add(event)
 
     def _route(self, event: provider.ProviderEvent | Reconnecting | Reconnected) -> None:
         line = self.line

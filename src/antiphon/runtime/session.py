@@ -315,6 +315,10 @@ class Session:
         """Add an event of the application's own."""
         self._live.line.publish(kind, about, **payload)
 
+    def note_success(self, success: bool = True) -> None:
+        """Say whether the caller got what they called for. The last word on it counts, for the metrics."""
+        self.publish("session.success", success=bool(success))
+
     def note_fact(self, name: str, value: str) -> None:
         """Keep something in the model's context for the whole call, however long it gets."""
         self._live.note_taker.add_fact(name, value)
@@ -348,6 +352,8 @@ class Session:
     def detach(self) -> None:
         self.abandon_turn()
         self._submit(inputs.ListenerChanged(present=False))
+        if not self.ended:
+            self._line.publish("session.detached")
 
     async def attach(self, transport: Transport) -> None:
         """Carry on, from the last acknowledged position, with a transport of the same rates."""

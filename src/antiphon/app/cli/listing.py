@@ -1,7 +1,11 @@
 """What the commands that list stored things share."""
 
 import argparse
+import os
 from datetime import UTC, datetime
+from pathlib import Path
+
+from antiphon.errors import AntiphonError
 
 MAX_LISTED = 100_000
 
@@ -10,6 +14,15 @@ def count(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= MAX_LISTED:
         raise argparse.ArgumentTypeError(f"give a whole number from 1 to {MAX_LISTED}")
     return int(text)
+
+
+def write_new(data: bytes, path: Path, option: str) -> None:
+    """It holds what callers said, so only its owner may read it."""
+    try:
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:  # noqa: PTH123
+            file.write(data)
+    except OSError as error:
+        raise AntiphonError(f"{path} cannot be written ({error.strerror}). Choose another {option}.") from None
 
 
 def moment(seconds: float) -> str:

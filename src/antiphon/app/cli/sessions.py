@@ -1,7 +1,6 @@
 """`antiphon sessions`: read, export and erase stored calls."""
 
 import argparse
-import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from antiphon.app.cli.listing import MAX_LISTED, count, moment
+from antiphon.app.cli.listing import MAX_LISTED, count, moment, write_new
 from antiphon.app.cli.options import add_config_argument
 from antiphon.errors import AntiphonError
 
@@ -27,14 +26,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     export = actions.add_parser("export", help="Write transcripts or a recording for another program")
     export.add_argument("--format", type=str.lower, choices=("jsonl", "text", "vtt", "wav"), default="jsonl")
     export.add_argument("--output", type=Path, metavar="FILE", help="a new file (default: standard output)")
+    metrics = actions.add_parser("metrics", help="Show waits, rates and cost: of one session by turn, or of many")
+    metrics.add_argument("id", nargs="?", metavar="SESSION")
+    metrics.add_argument("--principal", metavar="NAME", help="only this caller's")
+    metrics.add_argument("--limit", type=count, default=50, metavar="N", help="the newest so many (default: 50)")
     erase = actions.add_parser("erase", help="Remove sessions for good")
     for action in (show, export, erase):
         chosen = action.add_mutually_exclusive_group(required=True)
         chosen.add_argument("id", nargs="?", metavar="SESSION")
         chosen.add_argument("--principal", metavar="NAME", help="all of this caller's")
-    for action in (listing, show, erase):
+    for action in (listing, show, metrics, erase):
         action.add_argument("--json", action="store_true", help="print one JSON object a line")
-    for action in (listing, show, export, erase):
+    for action in (listing, show, metrics, export, erase):
         add_config_argument(action)
 
 
@@ -45,6 +48,8 @@ async def run(args: argparse.Namespace) -> None:
     async with open_store(load_config(args.config).store.url) as store:
         if args.action == "list":
             await _list(store, args)
+        elif args.action == "metrics":
+            await _metrics(store, args)
         elif args.action == "erase":
             await _erase(store, args)
         elif args.action == "show":
@@ -63,6 +68,22 @@ async def _list(store: "SqlStore", args: argparse.Namespace) -> None:
     for each in found:
         row = f"{each.id:<39}{moment(each.started_at):<22}{each.channel:<11}{each.end_reason or '':<16}{each.principal}"
         print(orjson.dumps(each).decode() if args.json else printable(row))
+
+
+async def _metrics(store: "SqlStore", args: argparse.Namespace) -> None:
+    from antiphon.app.insight.stored import read_report, summarise
+    from antiphon.app.insight.tables import summary_lines, turn_lines
+    from antiphon.store.archive import find_sessions, get_session
+    from antiphon.store.export import printable
+
+    if args.id is None:
+        found = await find_sessions(store, principal=args.principal, limit=args.limit)
+        summary = await summarise(store, found)
+        data, lines = orjson.dumps(summary), [*summary_lines(summary)] if found else ["No sessions."]
+    else:
+        report = await read_report(store, await get_session(store, args.id, args.principal))
+        data, lines = orjson.dumps(report), [*turn_lines(report.turns), "", *summary_lines(report.summary)]
+    print(data.decode() if args.json else "\n".join(map(printable, lines)))
 
 
 async def _erase(store: "SqlStore", args: argparse.Namespace) -> None:
@@ -94,9 +115,5 @@ async def _export(store: "SqlStore", args: argparse.Namespace, form: str) -> byt
 def _write(data: bytes, path: Path | None) -> None:
     if path is None:
         sys.stdout.buffer.write(data)
-        return
-    try:
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:  # noqa: PTH123
-            file.write(data)
-    except OSError as error:
-        raise AntiphonError(f"{path} cannot be written ({error.strerror}). Choose another --output.") from None
+    else:
+        write_new(data, path, "--output")

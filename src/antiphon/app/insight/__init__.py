@@ -1,0 +1,1 @@
+"""What calls were like: metrics, traces, logs and replay."""

@@ -1,0 +1,88 @@
+"""Log lines that name their session and hold no secret, as text or as JSON."""
+
+import json
+import logging
+import re
+import sys
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from antiphon.app.insight.settings import TelemetrySettings
+
+# Set as a session is made, so the tasks that it starts, and the tools that they run, inherit it.
+current_session: ContextVar[str | None] = ContextVar("current_session", default=None)
+
+# Redaction runs where the line is logged, which may be the event loop. The middle of a longer text is left out.
+MAX_CHARS = 8_000
+_STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime", "color_message"}
+_SECRET_NAME = r"(?:key|token|secret|password|signature|authorization)"
+_CREDENTIAL = re.compile(
+    rf"""(\b(?:bearer|basic)\ (?=[\w.~+/=-]{{8}}) | {_SECRET_NAME}(?:=|["']\ ?:\ ?)["']?(?:(?:bearer|basic)\ )?)[^\s&"',]+
+    | (://[^\s/:@]*:)[^\s/@]+(?=@)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class LogFormatter(logging.Formatter):
+    """For any handler. Fields given with `extra` are kept, and redacted like the message and the traceback."""
+
+    def __init__(self, *, as_json: bool = True) -> None:
+        super().__init__()
+        self.as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        extra = {name: _field(name, value) for name, value in vars(record).items() if name not in _STANDARD}
+        if session_id := getattr(record, "session_id", None) or current_session.get():
+            extra["session_id"] = session_id
+        message = _clean(record.getMessage())
+        trace = _clean(self.formatException(record.exc_info)) if record.exc_info else ""
+        if self.as_json:
+            moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+            line = {"time": moment, "level": record.levelname, "logger": record.name, "message": message}
+            return json.dumps(line | extra | line | ({"exception": trace} if trace else {}))
+        fields = "".join(f" {name}={value}" for name, value in extra.items())
+        # What a caller said must not forge a line, or steer the terminal.
+        head = _escaped(f"{record.levelname} {record.name}: {message}{fields}")
+        return "\n".join([head, *(f"  {_escaped(row)}" for row in trace.splitlines())])
+
+
+_formatter = LogFormatter(as_json=False)
+
+
+def install() -> None:
+    """For a command. A program that has set up logging by itself keeps what it has."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_formatter)
+    logging.basicConfig(handlers=[handler])
+
+
+def configure(settings: "TelemetrySettings") -> None:
+    if any(handler.formatter is _formatter for handler in logging.root.handlers):
+        _formatter.as_json = not sys.stderr.isatty() if settings.log_format == "auto" else settings.log_format == "json"
+        logging.getLogger("antiphon").setLevel(settings.log_level.upper())
+
+
+def _field(name: str, value: object) -> object:
+    from antiphon.words.redaction import MASK
+
+    if re.search(f"{_SECRET_NAME}$", name, re.IGNORECASE):
+        return MASK
+    plain = str(value)
+    clean = _clean(plain)
+    return value if clean == plain and isinstance(value, int | float | None) else clean
+
+
+def _clean(text: str) -> str:
+    from antiphon.words.redaction import MASK, redact
+
+    if len(text) > MAX_CHARS:
+        # Cut at spaces, so that no part of a key is left to pass for something harmless.
+        head, tail = text[: MAX_CHARS // 2].rpartition(" ")[0], text[-MAX_CHARS // 2 :].partition(" ")[2]
+        text = f"{head} [...] {tail}"
+    return redact(_CREDENTIAL.sub(lambda found: f"{found[1] or found[2]}{MASK}", text))
+
+
+def _escaped(text: str) -> str:
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -1,0 +1,64 @@
+import asyncio
+import io
+import json
+import logging
+
+import pytest
+
+from antiphon.app.insight.logs import LogFormatter
+from antiphon.testing import SimulatedCaller, virtual_time
+from tests.insight.calls import Clinic
+
+log = logging.getLogger("clinic")
+
+
+@pytest.fixture
+def written():
+    handler = logging.StreamHandler(io.StringIO())
+    handler.setFormatter(LogFormatter())
+    log.addHandler(handler)
+    yield lambda: [json.loads(line) for line in handler.stream.getvalue().splitlines()]
+    log.removeHandler(handler)
+
+
+@virtual_time
+async def test_whatever_two_calls_log_at_once_carries_its_own_session(written):
+    clinic = Clinic(lambda prompt: log.warning("%s", prompt.context[-1].text) or "Fine.")
+
+    async def call(name):
+        caller = SimulatedCaller(clinic.provider.speech)
+        async with await clinic.host.session(caller) as session:
+            await caller.say(f"this is {name}")
+            await asyncio.sleep(3)
+        return f"this is {name}", session.id
+
+    async with clinic.host:
+        calls = await asyncio.gather(call("Ann"), call("Bob"))
+        log.warning("no call")
+    assert {(line["message"], line.get("session_id")) for line in written()} == {*calls, ("no call", None)}
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("card 4111 1111 1111 1111 was refused", "4111"),
+        ("my password is hunter2", "hunter2"),
+        ("Authorization: Bearer abcdef123456", "abcdef"),
+        ("{'Authorization': 'Basic dXNlcjpwYXNz'}", "dXNl"),
+        ("GET wss://host/live?key=AbCd&alt=json", "AbCd"),
+        ("cannot reach postgresql://app:tiger@db/calls", "tiger"),
+    ],
+)
+def test_secrets_leave_the_message_the_fields_and_the_whole_chain_of_exceptions(written, text, secret):
+    error = RuntimeError("it broke")
+    error.__cause__ = ValueError(text)
+    log.error("Failed: %s", text, exc_info=error, extra={"detail": [text], "api_key": secret, "attempt": 2})
+    [line] = written()
+    assert secret not in json.dumps(line | {"time": ""})
+    assert (line["level"], line["attempt"]) == ("ERROR", 2)
+    assert "ValueError" in line["exception"]
+
+
+def test_a_caller_cannot_forge_a_line_of_the_text_form():
+    record = logging.makeLogRecord({"name": "a", "levelname": "WARNING", "msg": "x\nERROR \x1b[2J", "session_id": "s1"})
+    assert LogFormatter(as_json=False).format(record) == r"WARNING a: x\nERROR \x1b[2J session_id=s1"
