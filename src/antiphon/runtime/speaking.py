@@ -137,14 +137,14 @@ class Speaking:
                 line.inbox.post(partial(self._play, utterance))
             case commands.PauseResponse():
                 utterance = self._live[command.response_id]
-                utterance.paused = True
+                utterance.paused_ms = line.now_ms()
                 utterance.playout.pause()
                 if utterance.started_ms is not None:
                     stop_ms = line.now_ms() - self._listening.onset_ms
                     line.publish("assistant.paused", utterance.id, response_id=utterance.id, stop_ms=stop_ms)
             case commands.ResumeResponse():
                 utterance = self._live[command.response_id]
-                utterance.paused = False
+                utterance.paused_ms = None
                 if utterance.started_ms is not None:
                     line.publish("assistant.resumed", utterance.id, response_id=utterance.id)
                 line.inbox.post(partial(self._play, utterance))
@@ -331,7 +331,12 @@ class Speaking:
         if text and not utterance.request.private:
             started_ms = utterance.requested_ms if utterance.started_ms is None else utterance.started_ms
             entry = Entry(
-                utterance.id, Message("assistant", text), started_ms, line.now_ms(), not whole, utterance.estimated
+                utterance.id,
+                Message("assistant", text),
+                started_ms,
+                utterance.paused_ms or line.now_ms(),
+                not whole,
+                utterance.estimated,
             )
             self._last = utterance.alignment, entry
             line.remember(entry)

@@ -24,7 +24,7 @@ class Utterance:
     held_calls: list[provider.ToolCall] = field(default_factory=list)
     status: inputs.GenerationStatus | None = None
     released: bool = False
-    paused: bool = False
+    paused_ms: int | None = None
     announced: bool = False
     watch: asyncio.TimerHandle | None = None
     caption: str = ""
@@ -37,6 +37,10 @@ class Utterance:
         if self.request.text_only or (whole and self.playout.generated_ms):
             return self.alignment.text.strip() if self.announced else ""
         return self.alignment.text_at(self.playout.heard_ms)
+
+    @property
+    def paused(self) -> bool:
+        return self.paused_ms is not None
 
     @property
     def estimated(self) -> bool:

@@ -18,11 +18,13 @@ function spans(entries, events) {
   const found = entries
     .filter(({ role }) => role === "user" || role === "assistant")
     .map(({ id, role, started_ms, ended_ms, text }) => ({ id, role, from: started_ms, to: ended_ms, text }));
+  const silentAt = new Map(found.map(({ id, to }) => [id, to]));
   for (const [at, kind, event] of events) {
     if (kind === "assistant.turn.ended" && event.generated_ms > event.heard_ms) {
       const unheard = event.generated_ms - event.heard_ms;
       const text = `${(unheard / 1000).toFixed(1)} s generated and not heard`;
-      found.unshift({ id: event.response_id, role: "assistant", look: "unheard", from: at, to: at + unheard, text });
+      const from = silentAt.get(event.response_id) ?? at;
+      found.unshift({ id: event.response_id, role: "assistant", look: "unheard", from, to: from + unheard, text });
     } else if (kind === "tool.finished") {
       const text = `${event.name}: ${event.status}, ${event.wait_ms} ms`;
       found.push({ id: `tool-${event.call_id}`, role: "tool", from: at - event.wait_ms, to: at, text });
