@@ -1,5 +1,6 @@
 title: A tool request from an abandoned reply never runs
 agent: {can_end_call: true}
+provider: {turn_detector: 0.6, silence: 0.2, cancel_delay: 0.3}  # so the reply has begun, and goes on
 tools:
   send_receipt: {confirm: false}
 model:
@@ -9,6 +10,7 @@ steps:
   - {at: 0.5, ask: except one thing}
   - {wait: 5, as: later}
 expect:
+  - {request: everything$, before: 0.5}
   - {closed: any, before: later.ends, count: 0}
   - {tool: any, count: 0}
   - {event: tool.started, count: 0}

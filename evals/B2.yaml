@@ -19,6 +19,14 @@ runs:
     expect:
       - {speech: any, count: 1, words: 26, repeated: 0, skipped: 0}
       - {speech: any, gap: under 0.8, unless_gap: turn_control}
+  - name: okay, with the vendor's own turn detection off
+    providers: [openai, openai-legacy, qwen]  # xAI and Gemini miss the 0.8 either way, as docs/testing.md says
+    provider: {turn_control: core}
+    steps:
+      - {at: 4.5, ask: okay, lasts: 0.3}
+      - wait: 5
+    expect:
+      - {speech: any, count: 1, words: 26, repeated: 0, skipped: 0, gap: under 0.8}
   - name: stop
     steps:
       - {at: 4.5, say: stop, lasts: 0.3}

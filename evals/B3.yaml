@@ -13,3 +13,8 @@ expect:
   - {speech: any, count: 1, words: 26, skipped: 0, repeated: at most 4}
   - {request: any, after: 0, count: 0, unless_gap: turn_control}
   - {history: '\Auser: please explain the visit\nassistant: First bring [^\n]* with you.\Z'}
+runs:
+  - name: as the provider comes
+  - name: with the vendor's own turn detection off
+    providers: [openai, openai-legacy, qwen, xai, speko-xai]  # Gemini never says that a sound had no words
+    provider: {turn_control: core}

@@ -1,5 +1,4 @@
 title: An announcement waits for a lull, and is offered again until it has been heard
-line: {channel: device}
 model:
   - {to: weather, say: It will be sunny all day.}
   - {to: time, say: It is noon.}

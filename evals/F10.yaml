@@ -13,9 +13,11 @@ runs:
       - {fault: stall, for: 600}
       - {say: "when do you open?", zero: ends}
       - wait: speech
-      - hang_up: true
+      - {after: 3, hang_up: true}
     expect:
-      - {speech: any, pick: first, starts: under 12}
+      - {speech: sorry|moment, pick: first, starts: under 15}
+      # A vendor that ends turns is first given time to reply by itself.
+      - {speech: sorry|moment, pick: first, starts: under 12, unless_gap: turn_control}
   - name: gone, with a fallback
     provider: {fallback: true}
     steps:

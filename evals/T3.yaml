@@ -15,3 +15,5 @@ runs:
   - name: usual end of turn
   - name: the turn has already ended
     provider: {turn_detector: 0.3}
+    expect:
+      - {request: Monday$, before: 0.65}

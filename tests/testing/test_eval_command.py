@@ -107,6 +107,18 @@ def test_an_agents_own_write_runs_only_if_the_scenario_says_so(capsys, tmp_path,
     assert json.loads(capsys.readouterr().out)["passed"] and (tmp_path / "paid").exists() == real
 
 
+def test_the_writes_of_an_agent_that_is_handed_the_call_do_not_run_either(tmp_path):
+    desk = 'agent = Agent("Reception.", handovers=[Agent("You are the bank.", [pay], name="bank")])'
+    (tmp_path / "bank.py").write_text(AGENT.replace('agent = Agent("You are the bank.", tools=[pay])', desk))
+    rules = (
+        "  - {result: request.$, call: {tool: pay, with: {euros: 4}}}\n  - {to: pay, call: {tool: hand_over_to_bank}}"
+    )
+    scenario = PAYMENT.replace('  - {to: pay, call: {tool: pay, with: {euros: "4"}}}', rules)
+    (tmp_path / "pay.yaml").write_text(scenario.replace("{request: pay,", "{request: pay, pick: last,"))
+    assert main(["eval", "pay.yaml", "--agent", "bank.py"]) == 0
+    assert not (tmp_path / "paid").exists()
+
+
 def test_live_runs_use_the_configured_provider_and_skip_what_they_cannot_see(capsys, monkeypatch):
     speech = ToneSpeech()
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from antiphon.errors import ConfigError
@@ -88,3 +90,14 @@ def test_a_step_that_waits_in_vain_fails_the_run(tmp_path):
 def test_a_failure_is_excused_only_by_a_gap_that_the_session_reported(tmp_path, provider, status):
     (result,) = run(tmp_path, GOOD + "  - {speech: Goodbye, unless_gap: unheard_context}\n", provider).runs
     assert result.verdicts[1].status == status
+
+
+def test_a_step_that_cannot_be_taken_on_time_fails_the_run(tmp_path):
+    result = run(tmp_path, GOOD.replace("expect:", "  - {at: 0.5, say: wait}\nexpect:"))
+    assert "a step is due at 0.5" in result.explain()
+
+
+def test_the_manuals_example_passes(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "testing.md").read_text(encoding="utf-8")
+    result = run(tmp_path, manual.split("```yaml\n")[1].split("```")[0])
+    assert result.status == "passed", result.explain()

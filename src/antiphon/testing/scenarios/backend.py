@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from antiphon.agent.agent import Agent
 from antiphon.agent.context import ToolContext
-from antiphon.agent.tools import Tool, ToolPolicy
+from antiphon.agent.tools import Tool, ToolPolicy, resolve_tools
 from antiphon.errors import ToolError
 from antiphon.ports.provider import ToolSpec
 from antiphon.testing.scenarios.facts import Record
@@ -19,6 +20,23 @@ def runs_for_real(tool: Tool, run: Run) -> bool:
     return run.tools[tool.name].real if tool.name in run.tools else tool.read_only
 
 
+def reaches_outside(root: Agent, run: Run) -> bool:
+    """Whether any of the agent's own code will run. It may wait on the world, which virtual time would not."""
+    return any(
+        any((agent.hooks, agent.approver, agent.on_call, agent.on_start, agent.on_end))
+        or any(not isinstance(tool, Tool) or runs_for_real(tool, run) for tool in agent.tools)
+        for agent in team(root)
+    )
+
+
+def team(root: Agent) -> list[Agent]:
+    """The agent, and all that it can hand over to."""
+    agents = [root]
+    for agent in agents:
+        agents += [other for other in agent.handovers if not any(other is seen for seen in agents)]
+    return agents
+
+
 class Backend:
     def __init__(self, run: Run, record: Record) -> None:
         self._run = run
@@ -26,18 +44,29 @@ class Backend:
         self._committed: dict[str, str] = {}  # results, by operation key
         self._attempted: set[str] = set()
 
-    def tools(self, own: list[Tool], alive: Callable[[], bool]) -> list[Tool]:
-        """The agent's own tools and the scenario's, for a process. Once that is dead, nothing more gets through."""
-        tools = {tool.name: tool for tool in own}
-        made = [Tool(self._spec(name), _nothing) for name in self._run.tools if name not in tools]
-        return [self._connect(tool, tool.name in tools, alive) for tool in (*own, *made)]
+    async def equip(self, root: Agent, alive: Callable[[], bool]) -> Agent:
+        """The agent with every tool joined to this backend, for a process. Once that is dead, nothing gets through."""
+        agents = team(root)
+        own = [await resolve_tools(agent.tools) for agent in agents]
+        tools = [[self._connect(tool, alive, is_own=True) for tool in each] for each in own]
+        missing = self._run.tools.keys() - {tool.name for each in own for tool in each}
+        tools[0] += [self._connect(Tool(self._spec(name), _nothing), alive, is_own=False) for name in sorted(missing)]
+        # Agents may hand over in a circle, so the lists are filled once all the copies exist.
+        handovers: list[list[Agent]] = [[] for _ in agents]
+        copies = {
+            id(agent): replace(agent, tools=its_tools, handovers=others)
+            for agent, its_tools, others in zip(agents, tools, handovers, strict=True)
+        }
+        for agent, others in zip(agents, handovers, strict=True):
+            others += [copies[id(other)] for other in agent.handovers]
+        return copies[id(root)]
 
     def _spec(self, name: str) -> ToolSpec:
         calls = (call for rule in self._run.model for call in rule.call if call.tool == name)
         properties: dict[str, Any] = {argument: {} for call in calls for argument in call.arguments}
         return ToolSpec(name, name.replace("_", " "), {"type": "object", "properties": properties})
 
-    def _connect(self, tool: Tool, is_own: bool, alive: Callable[[], bool]) -> Tool:
+    def _connect(self, tool: Tool, alive: Callable[[], bool], *, is_own: bool) -> Tool:
         options = self._run.tools.get(tool.name, ToolOptions())
         policy = options.model_dump(include=set(ToolPolicy.__annotations__), exclude_unset=True)
         if is_own and runs_for_real(tool, self._run):

@@ -43,15 +43,18 @@ class Crowd:
         """One result for each run and provider: a failed call's, if there was one. The figures go into `record`."""
         calls = [(run, provider) for _, run, provider in sorted(self._mixed, key=lambda call: call[0])]
         before, width = self._counts(), self._at_once
-        await self._serve(calls[:WARM_CALLS][:-width])
-        tracemalloc.start()
-        await self._serve(calls[:WARM_CALLS][-width:])
-        memory_kb = tracemalloc.get_traced_memory()[1] / 1024 / min(width, len(calls) or 1)
-        tracemalloc.stop()
+        first, middle, last = calls[:-width][:WARM_CALLS], calls[WARM_CALLS:-width], calls[-width:]
+        await self._serve(first)
         warm, cpu_s = self._resident(), time.process_time()
-        await self._serve(calls[WARM_CALLS:])
-        cpu_ms = 1000 * (time.process_time() - cpu_s) / max(1, len(calls) - WARM_CALLS)
-        growth, late_growth = 100 * (self._resident() / warm - 1), await self._serve_singly()
+        await self._serve(middle)
+        cpu_ms = 1000 * (time.process_time() - cpu_s) / max(1, len(middle))
+        growth = 100 * (self._resident() / warm - 1)
+        # Tracing costs time and memory itself, so it is kept for the last few.
+        tracemalloc.start()
+        await self._serve(last)
+        memory_kb = tracemalloc.get_traced_memory()[1] / 1024 / max(1, len(last))
+        tracemalloc.stop()
+        late_growth = await self._serve_singly()
         await asyncio.sleep(DRAIN_S)
         left = {name: count - before[name] for name, count in self._counts().items()}
         text = (

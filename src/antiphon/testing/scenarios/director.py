@@ -18,6 +18,7 @@ from antiphon.testing.tones import LEVEL, LOUD, WORD_S
 PATIENCE_S = 90  # for anything that a step waits for
 REACTION_S = 0.4  # nobody speaks the instant that the agent stops
 POLL_S = 0.05
+LATE_S = 0.25  # a step that is taken later than this no longer tests what it was meant to
 SOFT = LOUD - 50  # just under what the stand-in speech detector notices
 
 
@@ -54,6 +55,10 @@ class Director:
             due = self._last.ends + step.after if step.at is None else record.zero + evaluate(step.at, record)
             if max(due, record.time()) - self._began > MAX_CALL_S:
                 raise Stuck(f"the steps go on for more than {MAX_CALL_S // 3600} hours")
+            if step.at is not None and record.time() - due > LATE_S:
+                raise Stuck(
+                    f"a step is due at {step.at}, but those before it took until {record.time() - record.zero:.2f}"
+                )
             await asyncio.sleep(due - record.time())
             self._last = fact = await self._take(step)
             if step.name:
@@ -102,7 +107,10 @@ class Director:
             await stage.caller.close()
             stage.session.hang_up("hang_up")
         elif step.app:
-            answer = getattr(stage.session, step.app)(*step.arguments, **step.options)
+            try:
+                answer = getattr(stage.session, step.app)(*step.arguments, **step.options)
+            except (AttributeError, TypeError, ValueError) as error:
+                raise Stuck(f"session.{step.app} cannot take these arguments: {error}") from error
             if inspect.isawaitable(answer):
                 stage.tasks.append(asyncio.create_task(self._note_outcome(step.app, answer)))
         elif step.fault:
@@ -154,7 +162,11 @@ class Director:
                 await stage.start()
 
     async def _note_outcome(self, method: str, answer: Awaitable[object]) -> None:
-        self._record.add("outcome", str(await answer), of=method)
+        try:
+            outcome = str(await answer)
+        except Exception as error:
+            outcome = f"error: {error}"
+        self._record.add("outcome", outcome, of=method)
 
     async def _until(self, check: Check) -> Fact:
         """The first such fact since the step before began."""

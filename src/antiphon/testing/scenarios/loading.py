@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
@@ -26,7 +26,7 @@ class _Mapping(dict[str, Any]):
 class _Loader(yaml.SafeLoader):
     """Only JSON's literals are special, so that a caller's `yes`, `no`, `12:30` and `007` stay words."""
 
-    yaml_implicit_resolvers: ClassVar[dict[str | None, Any]] = {}
+    yaml_implicit_resolvers = {}  # noqa: RUF012
     _depth = 0
 
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:

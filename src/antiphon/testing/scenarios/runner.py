@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 
-from antiphon.agent.tools import Tool, close_tools
+from antiphon.agent.agent import Agent
+from antiphon.agent.tools import close_tools
 from antiphon.errors import AntiphonError, ProviderError
-from antiphon.testing.scenarios.backend import runs_for_real
+from antiphon.testing.scenarios.backend import reaches_outside, team
 from antiphon.testing.scenarios.checks import Check, Verdict
 from antiphon.testing.scenarios.conditions import Unknown
 from antiphon.testing.scenarios.crowd import Crowd
@@ -79,18 +80,16 @@ def _run_alone(run: Run, provider: str, setup: Setup, earlier: Sequence[RunResul
         try:
             return await play(run, provider, setup, earlier, alone=True)
         finally:
-            await close_tools(own)
+            await asyncio.gather(*(close_tools(each.tools) for each in team(agent)))
 
-    # An agent's own tools may wait on the world, which virtual time would not wait for.
-    own = setup.agent.tools if setup.agent else ()
-    real = any(not isinstance(tool, Tool) or runs_for_real(tool, run) for tool in own)
-    return asyncio.run(alone()) if real else run_virtual(alone(), threads=False)
+    agent = setup.agent or Agent()
+    return asyncio.run(alone()) if reaches_outside(agent, run) else run_virtual(alone(), threads=False)
 
 
 async def play(
     run: Run, provider: str, setup: Setup, earlier: Sequence[RunResult] = (), *, alone: bool = False
 ) -> RunResult:
-    """One call. If it is `alone` on its event loop, any task that outlives it is reported."""
+    """One call. If it is `alone` on its event loop, any task of ours that outlives it is reported."""
     began, stage = time.perf_counter(), Stage(run, provider, setup)
     record, director = stage.record, Director(stage)
     _record.set(record)
@@ -111,7 +110,7 @@ async def play(
             verdicts.append(Verdict("the steps can be taken", "failed", str(error)))
     finally:
         await stage.close()
-    if alone:
+    if alone and not (setup.agent and reaches_outside(setup.agent, run)):
         await asyncio.sleep(0.01)
         for task in asyncio.all_tasks() - {asyncio.current_task()}:
             record.add("leftover", repr(task))
@@ -122,6 +121,7 @@ async def play(
             compare(record, other.facts)
     verdicts += _judge(run, record, live=setup.live is not None)
     facts = [replace(fact, starts=fact.starts - record.zero, ends=fact.ends - record.zero) for fact in record.facts]
+    record.facts.clear()
     return RunResult(run, provider, verdicts, sorted(facts, key=lambda fact: fact.starts), time.perf_counter() - began)
 
 

@@ -4,9 +4,17 @@ import inspect
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from antiphon.agent.consent import Consent
+from antiphon.agent.consent import Consent, ConsentKind
 from antiphon.agent.profiles import Budget
 from antiphon.ports.provider import TurnControl
 from antiphon.runtime.session import Session
@@ -39,6 +47,10 @@ def _beside_the_scenario(path: Path, info: ValidationInfo) -> Path:
     return path
 
 
+def _consent(written: object) -> Consent:
+    return Consent(**TypeAdapter(dict[Literal["required", "ask"], list[ConsentKind]]).validate_python(written))
+
+
 File = Annotated[Path, AfterValidator(_beside_the_scenario)]
 
 
@@ -53,7 +65,7 @@ class AgentOptions(Part):
     idle_prompt_s: Seconds | None = None
     idle_end_s: Seconds | None = None
     budget: Budget = Budget()
-    consent: Consent = Consent()
+    consent: Annotated[Any, AfterValidator(_consent)] = Consent()
 
 
 class Line(Part):

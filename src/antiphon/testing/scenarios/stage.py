@@ -8,7 +8,7 @@ from functools import cache
 
 from antiphon.agent.agent import Agent
 from antiphon.agent.call import Call
-from antiphon.agent.tools import resolve_tools
+from antiphon.agent.handlers import call_handler
 from antiphon.models.end_of_turn import HybridTurnDetector, SilenceTimer
 from antiphon.models.speech_detection import SileroDetector
 from antiphon.ports.models import Speaker, TurnCues, TurnDetector
@@ -89,10 +89,11 @@ class Stage:
         """Start a process and a call. After a crash, it is the same call again."""
         process = self._process
         base = self.setup.agent or Agent()
+        base = (base.on_call and await call_handler(base.on_call, self._call)) or base
         options = self.run.agent
         given = options.model_fields_set if self.setup.agent else type(options).model_fields
-        tools = self._backend.tools(await resolve_tools(base.tools), lambda: self._process is process)
-        agent = replace(base, tools=tools, **{name: getattr(options, name) for name in given})
+        base = replace(base, **{name: getattr(options, name) for name in given})
+        agent = await self._backend.equip(base, lambda: self._process is process)
         self.tasks.append(asyncio.create_task(keep_recovering(agent, self.store.ledger)))
         session_id = self.sessions[-1].id if self.sessions else None
         self.session = Session(agent, self._services(), self.new_caller(), self._call, session_id=session_id)

@@ -79,6 +79,10 @@ class Vendor(vendors.StandIn):
             record.add("result", output, times=times[call_id])
         for violation in self.violations:
             record.add("violation", violation)
+        # Left to the garbage collector, a stand-in's copies of the audio would pass for the runtime's own growth.
+        self.utterances.clear()
+        for peer in self.connections:
+            peer.forget()
 
     def _closed(self, peer: Peer, fact: Fact, _: object) -> None:
         by_client = peer.closure is not None and peer.closure.code == 1000

@@ -96,6 +96,11 @@ class Peer(ABC):
         answered = {item.call_id for item in self.items if not item.name}
         return [item for item in self.items if item.name and item.call_id not in answered]
 
+    def forget(self) -> None:
+        """Let go of the frames and the audio, once nobody will look at them."""
+        for kept in (self.received, self.sent, self._audio):
+            kept.clear()
+
     def go_away(self, in_s: float) -> None:
         self.later(in_s, self.expire)
 
