@@ -15,7 +15,7 @@ from antiphon.audio.resampling import to_pcm
 from tests.transports.pulse import pulse_server
 
 ROOM_NOISE = 30  # about -60 dBFS
-SETTLE_S = 3
+SETTLE_LIMIT_S = 120
 
 
 def cpu_seconds(pid: int) -> float:
@@ -23,7 +23,18 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def percent_of_a_core(device_table: str, seconds: int) -> float:
+def settle(pid: int) -> float:
+    """The local language model reads its instructions once, after the start. Wait that out, and return its cost."""
+    first = now = cpu_seconds(pid)
+    for _ in range(SETTLE_LIMIT_S // 3):
+        time.sleep(3)
+        before, now = now, cpu_seconds(pid)
+        if now - before < 0.3:
+            break
+    return now - first
+
+
+def measure(device_table: str, seconds: int) -> dict[str, float]:
     with pulse_server() as pulse, tempfile.TemporaryDirectory() as folder:
         pulse.add_sink("room")
         pulse.add_sink("out")
@@ -34,16 +45,16 @@ def percent_of_a_core(device_table: str, seconds: int) -> float:
         with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as daemon:
             try:
                 assert json.loads(daemon.stdout.readline())["type"] == "standby.entered"
-                noise = np.random.default_rng(1).normal(0, ROOM_NOISE, 16_000 * (seconds + SETTLE_S))
+                noise = np.random.default_rng(1).normal(0, ROOM_NOISE, 16_000 * (seconds + SETTLE_LIMIT_S))
                 pulse.play("room", to_pcm(noise), 16_000)
-                time.sleep(SETTLE_S)
+                start_up_s = settle(daemon.pid)
                 before = cpu_seconds(daemon.pid)
                 time.sleep(seconds)
                 used = cpu_seconds(daemon.pid) - before
             finally:
                 daemon.terminate()
             assert not daemon.stdout.read(), "it woke, or lost a device"
-    return round(100 * used / seconds, 2)
+    return {"percent_of_a_core": round(100 * used / seconds, 2), "start_up_cpu_s_left_out": round(start_up_s, 1)}
 
 
 def main() -> None:
@@ -52,8 +63,8 @@ def main() -> None:
     seconds = 8 if parser.parse_args().quick else 30
     figures = {
         "seconds": seconds,
-        "percent_of_a_core": percent_of_a_core("standby = true", seconds),
-        "percent_of_a_core_with_wake_phrase": percent_of_a_core('wake_phrase = "hey computer"', seconds),
+        "button": measure("standby = true", seconds),
+        "wake_phrase": measure('wake_phrase = "hey computer"', seconds),
     }
     print(json.dumps(figures))
 
