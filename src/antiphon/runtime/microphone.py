@@ -30,7 +30,8 @@ class Microphone:
     def close(self) -> None:
         if self._stream:
             self._stream.close()
-        self._stream = None
+        self._stream = self._delayed = None
+        self._recent.clear()
 
     def hear(self, pcm: bytes) -> None:
         if self._stream is None:
