@@ -14,7 +14,7 @@ from antiphon.transports.allowance import Allowance
 Status = Literal["ready", "draining", "full", "overloaded"]
 
 _BURST_S = 2
-_FEW_CALLS = 16  # so few cannot be what makes the loop late, and refusing more would not help them
+_BUSY = 0.4  # a loop that uses less of its core is late for other reasons, which refusing calls would not cure
 _REFUSALS = {
     "draining": "The server is shutting down. Try again.",
     "full": "The server is full. Try again, or raise [server] max_calls.",
@@ -58,7 +58,7 @@ class Admission:
             return "draining"
         if self.calls >= self._settings.max_calls:
             return "full"
-        if self.calls >= _FEW_CALLS and self.lag.ms > self._settings.max_lag_ms:
+        if self.lag.ms > self._settings.max_lag_ms and self.lag.busy > _BUSY:
             return "overloaded"
         return "ready"
 
@@ -72,8 +72,10 @@ class Admission:
         if self.draining:
             self.check()
 
-    def admit(self, call: Call) -> Seat:
-        self.check()
+    def admit(self, call: Call, *, answered: bool = False) -> Seat:
+        """A call that a webhook has `answered` is not turned away again for lag, which comes and goes."""
+        if not (answered and self.status == "overloaded"):
+            self.check()
         if self._by_principal[call.principal] >= self._settings.max_calls_per_principal:
             raise self._refusal(429, "too_many_calls", "End a call first, or raise [server] max_calls_per_principal.")
         if not self._arrivals.take(1):

@@ -1,25 +1,27 @@
-"""How late the event loop runs. Every step of every reply waits that long, whatever the cause."""
+"""How late the event loop runs. Every step of every reply waits that long."""
 
 import asyncio
 import statistics
-import time
 from collections import deque
+from time import perf_counter, thread_time
 
 _EVERY_S = 0.05
-_WINDOW_S = 1.0
+_SAMPLES = 20
 
 
 class LagMeter:
-    def __init__(self) -> None:
-        self._samples: deque[float] = deque(maxlen=round(_WINDOW_S / _EVERY_S))
+    """Over about the last second."""
 
-    @property
-    def ms(self) -> float:
-        """The median of about the last second, so that one pause counts for nothing."""
-        return 1000 * statistics.median(self._samples) if len(self._samples) == self._samples.maxlen else 0.0
+    def __init__(self) -> None:
+        self.ms = 0.0  # the median, so that one pause counts for nothing
+        self.busy = 0.0  # the share of a core that the loop itself used
 
     async def run(self) -> None:
+        late_s = deque([0.0] * _SAMPLES, _SAMPLES)
+        clocks = deque([(perf_counter(), thread_time())], _SAMPLES)
         while True:
-            due = time.perf_counter() + _EVERY_S
             await asyncio.sleep(_EVERY_S)
-            self._samples.append(time.perf_counter() - due)
+            now, used, (then, used_then) = perf_counter(), thread_time(), clocks[0]
+            late_s.append(now - clocks[-1][0] - _EVERY_S)
+            clocks.append((now, used))
+            self.ms, self.busy = 1000 * statistics.median(late_s), (used - used_then) / (now - then)
