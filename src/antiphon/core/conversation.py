@@ -162,6 +162,8 @@ class Conversation:
             return
         agent = self._agent
         continuing, agent.offer_expected_ms = agent.offer_expected_ms is not None, None
+        if agent.answer and agent.answer.purpose in ("phrase", "apology") and self._user.turn is None:
+            agent.end_answer("interrupted")  # it only filled the wait for this
         if agent.answer and not continuing and self._user.link.turn_control == "provider":
             self._user.speech_found()  # it answers something that was said over this answer, perhaps only "mm-hm"
         turn = self._user.turn

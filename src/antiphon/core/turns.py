@@ -30,6 +30,7 @@ class Turn:
     speaking: set[Source] = field(default_factory=set)
     stretches: int = 0  # of sound, as detected here
     vendor_heard_end: bool = False
+    vendor_sign_ms: int = 0  # when the vendor last showed that it is working on this turn
     resumed_ms: int = 0
     stopped_ms: int = 0
     wait_ms: int = 0

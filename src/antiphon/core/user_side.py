@@ -45,6 +45,7 @@ class UserSide:
         self.link = link
         if self.turn:
             self.turn.stop(SpeechStopped("provider", self._step.now_ms, wait_ms=VENDOR_LIMIT_MS))
+            self.turn.vendor_sign_ms = self._step.now_ms
 
     def speech_started(self, speech: SpeechStarted) -> None:
         (self.turn or self._open(speech.at_ms)).start(speech)
@@ -69,6 +70,8 @@ class UserSide:
     def words_judged(self, words: WordsJudged) -> None:
         if self.turn and self.turn.id == words.turn_id:
             self.turn.judge(words)
+            if not words.final:
+                self.turn.vendor_sign_ms = self._step.now_ms
             if words.meaning in ("speech", "stop"):
                 self._take_floor()
         elif words.final and self.untranscribed and self.untranscribed[0] == words.turn_id:
@@ -171,7 +174,7 @@ class UserSide:
     def _has_vendors_reply(self, turn: Turn) -> bool:
         """Where the vendor ends turns, its reply to this one must be in hand, to be played or withdrawn."""
         expected = self.link.turn_control == "provider" and turn.confirmed and not (turn.reply or turn.reply_failed)
-        return not expected or self._step.due(turn.stopped_ms + VENDOR_LIMIT_MS)
+        return not expected or self._step.due(max(turn.stopped_ms, turn.vendor_sign_ms) + VENDOR_LIMIT_MS)
 
     def _is_over(self, turn: Turn, *, approves: bool) -> bool:
         if approves and turn.wait_ms and not self._step.due(turn.stopped_ms + APPROVAL_SILENCE_MS):
