@@ -17,7 +17,7 @@ import pytest
 from tests.calls.carriers import AUTH_TOKEN, PUBLIC
 
 KEY = "the-clusters-key"
-PATIENCE_S = 120
+PATIENCE_S = 60
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 _CONFIG = f"""
 [store]

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 
+import httpx
 import pytest
 
 from tests.cluster.browser import Browser
@@ -29,6 +30,12 @@ def start(machine):
     return key
 
 
+def live_sessions(machine, key):
+    headers = {"Authorization": f"Bearer {key}"}
+    metrics = httpx.get(f"http://{machine.address}/metrics", headers=headers, trust_env=False, verify=False).text
+    return float(re.search(r"^antiphon_sessions_live (.+)", metrics, re.MULTILINE)[1])
+
+
 async def test_workers_share_a_key_replace_the_dead_and_drain_on_sigterm(machine):
     key = start(machine)
     async with Browser(machine.address, key) as call:
@@ -45,6 +52,7 @@ async def test_workers_share_a_key_replace_the_dead_and_drain_on_sigterm(machine
         os.kill(survivor, signal.SIGSTOP)
         async with Browser(machine.address, key) as other:
             assert await other.pid() not in (victim, survivor)
+            await asyncio.to_thread(wait_for, lambda: live_sessions(machine, key) == 2)
         os.kill(survivor, signal.SIGCONT)
 
         machine.process.terminate()

@@ -1,0 +1,1 @@
+"""Twice as many phone calls as a worker can carry."""
