@@ -141,3 +141,16 @@ async def test_a_write_outlives_the_hang_up_and_is_not_repeated_when_the_session
         await call.session.wait_idle()
         assert call.transcript[-1][0] == "assistant" and call.transcript[-1][1].startswith("Paid 40")
     assert bank.paid == [40]
+
+
+@virtual_time
+async def test_a_request_whose_preamble_is_interrupted_is_never_read_back():
+    bank = Bank()
+    replies = {"bill": ["Certainly, I will take care of that for you right away.", PAY_40]}
+    async with SimulatedCall(bank.agent, replies) as call:
+        await call.caller.say("pay the bill")
+        await call.caller.next_sound()
+        await asyncio.sleep(1.5)
+        await call.ask("never mind that")
+        await call.session.wait_idle()
+    assert not call.payloads("approval.requested") and call.transcript[-1] == ("assistant", "All right.")

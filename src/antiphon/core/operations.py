@@ -151,7 +151,7 @@ class Operations:
 
     def abandon(self, response_id: str) -> None:
         """Drop a response's calls that have not got anywhere yet: the request behind them may no longer stand."""
-        for operation in self.find("waiting", "screening"):
+        for operation in self.find("waiting", "screening", "unread"):
             if operation.call.response_id == response_id:
                 self.drop(operation, "abandoned")
 
