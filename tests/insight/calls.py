@@ -118,3 +118,11 @@ class Clinic:
             for entry in self.log.entries.values():
                 log.put_entry(entry)
             await log.close(self.log.end_reason)
+
+
+async def short_call(endpoint):
+    clinic = Clinic(telemetry={"otlp_endpoint": endpoint})
+    async with clinic.host, clinic.call(channel="text"):
+        clinic.session.send_text("the other one")
+        await clinic.session.wait_idle()
+    return clinic

@@ -21,7 +21,7 @@ from antiphon.app.insight import exporting, measures, workers
 from antiphon.app.insight.prometheus import Prometheus
 from antiphon.store import open_store
 from antiphon.testing import SimulatedCaller, virtual_time
-from tests.insight.calls import Clinic
+from tests.insight.calls import Clinic, short_call
 from tests.server.client import SPEECH
 from tests.server.serving import KEY, serving
 
@@ -121,14 +121,6 @@ async def test_words_when_asked_for_are_redacted_across_turns(sdk):
     assert said == ["my card is [redacted]", "[redacted]"]
 
 
-async def short_call(endpoint):
-    clinic = Clinic(telemetry={"otlp_endpoint": endpoint})
-    async with clinic.host, clinic.call(channel="text"):
-        clinic.session.send_text("the other one")
-        await clinic.session.wait_idle()
-    return clinic
-
-
 async def test_a_collector_gets_traces_and_metrics_over_otlp(monkeypatch):
     received = {}
 
@@ -157,7 +149,7 @@ def test_a_collector_that_never_answers_holds_up_neither_the_call_nor_the_exit(m
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.create_server(("127.0.0.1", 0)) as deaf:
         script = (
-            "import asyncio; from tests.insight.test_export import short_call;"
+            "import asyncio; from tests.insight.calls import short_call;"
             f"print(asyncio.run(short_call('http://127.0.0.1:{deaf.getsockname()[1]}')).session.history[-1].item.text)"
         )
         assert (

@@ -2,6 +2,8 @@ import asyncio
 import io
 import json
 import logging
+import subprocess
+import sys
 
 import pytest
 
@@ -57,6 +59,18 @@ def test_secrets_leave_the_message_the_fields_and_the_whole_chain_of_exceptions(
     assert secret not in json.dumps(line | {"time": ""})
     assert (line["level"], line["attempt"]) == ("ERROR", 2)
     assert "ValueError" in line["exception"]
+
+
+def test_a_command_logs_json_at_the_configured_level_and_keeps_its_ids():
+    script = (
+        "import logging; from antiphon.app.insight import logs, settings; logs.install();"
+        "logs.configure(settings.TelemetrySettings(log_level='info')); log = logging.getLogger('antiphon.store');"
+        "log.info('About sess_4111111111111111a2b3c4d5e6f70819'); log.info('%d', 'card 4111 1111 1111 1111')"
+    )
+    written = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr
+    about, mistaken = (json.loads(line)["message"] for line in written.splitlines())
+    assert about == "About sess_4111111111111111a2b3c4d5e6f70819"
+    assert "4111" not in mistaken
 
 
 def test_a_caller_cannot_forge_a_line_of_the_text_form():

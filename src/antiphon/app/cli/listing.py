@@ -19,7 +19,7 @@ def count(text: str) -> int:
 def write_new(data: bytes, path: Path, option: str) -> None:
     """It holds what callers said, so only its owner may read it."""
     try:
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:  # noqa: PTH123
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(data)
     except OSError as error:
         raise AntiphonError(f"{path} cannot be written ({error.strerror}). Choose another {option}.") from None

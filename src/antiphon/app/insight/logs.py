@@ -19,7 +19,7 @@ MAX_CHARS = 8_000
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime", "color_message"}
 _SECRET_NAME = r"(?:key|token|secret|password|signature|authorization)"
 _CREDENTIAL = re.compile(
-    rf"""(\b(?:bearer|basic)\ (?=[\w.~+/=-]{{8}}) | {_SECRET_NAME}(?:=|["']\ ?:\ ?)["']?(?:(?:bearer|basic)\ )?)[^\s&"',]+
+    rf"""( \bbearer\ | authorization:\ basic\ | {_SECRET_NAME}(?:=|["']\ ?:\ ?)["']?(?:bearer\ |basic\ )? )[^\s&"',]+
     | (://[^\s/:@]*:)[^\s/@]+(?=@)""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -36,12 +36,15 @@ class LogFormatter(logging.Formatter):
         extra = {name: _field(name, value) for name, value in vars(record).items() if name not in _STANDARD}
         if session_id := getattr(record, "session_id", None) or current_session.get():
             extra["session_id"] = session_id
-        message = _clean(record.getMessage())
+        try:
+            message = _clean(record.getMessage())
+        except (TypeError, ValueError):  # logging's own complaint would quote the arguments as they are
+            message = _clean(f"{record.msg} {record.args}")
         trace = _clean(self.formatException(record.exc_info)) if record.exc_info else ""
         if self.as_json:
             moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
             line = {"time": moment, "level": record.levelname, "logger": record.name, "message": message}
-            return json.dumps(line | extra | line | ({"exception": trace} if trace else {}))
+            return json.dumps(line | extra | ({"exception": trace} if trace else {}))
         fields = "".join(f" {name}={value}" for name, value in extra.items())
         # What a caller said must not forge a line, or steer the terminal.
         head = _escaped(f"{record.levelname} {record.name}: {message}{fields}")
@@ -61,7 +64,8 @@ def install() -> None:
 def configure(settings: "TelemetrySettings") -> None:
     if any(handler.formatter is _formatter for handler in logging.root.handlers):
         _formatter.as_json = not sys.stderr.isatty() if settings.log_format == "auto" else settings.log_format == "json"
-        logging.getLogger("antiphon").setLevel(settings.log_level.upper())
+        if "log_level" in settings.model_fields_set:  # or else the agent's file may have chosen one
+            logging.getLogger("antiphon").setLevel(settings.log_level.upper())
 
 
 def _field(name: str, value: object) -> object:

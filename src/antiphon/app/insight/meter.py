@@ -203,7 +203,7 @@ class Meter:
         "usage": _used,
         "provider.reconnecting": lambda self, at_ms, payload: self._note(measures.RECONNECTS, 1, "lost"),
         "provider.reconnected": _reconnected,
-        "error": lambda self, at_ms, payload: self._note(measures.ERRORS, 1, str(payload["code"])),
+        "error": lambda self, at_ms, payload: self._note(measures.ERRORS, 1, str(payload.get("code"))),
         "objective.breached": _breached,
     }
 

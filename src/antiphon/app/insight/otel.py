@@ -117,7 +117,7 @@ class _CallTrace:
         if handler := _HANDLERS.get(event.type):
             handler(self, event, epoch_ms(event) * _NS_PER_MS)
         if event.type in _NOTED:
-            fields = {name: event.payload[name] for name in _NOTED[event.type] if event.payload[name] is not None}
+            fields = {name: event.payload[name] for name in _NOTED[event.type] if event.payload.get(name) is not None}
             self._parent.add_event(event.type, fields, epoch_ms(event) * _NS_PER_MS)
 
     @property

@@ -19,6 +19,7 @@ from antiphon.testing.tones import HINT_MS
 Check = dict[str, Any]
 
 WITHIN_S = 0.03
+SLOWEST_PART_S = 1.0  # the cascade would take a much slower stand-in for a stalled one
 # The events that mark a decision. An edit shows first at whichever of them it moves.
 _PINNED = (
     "user.speech.started",
@@ -73,9 +74,9 @@ def _setting(call: StoredCall) -> dict[str, Any]:
     if end_of_turn := summary.times_ms.get("end_of_turn"):
         provider["turn_detector"] = seconds(end_of_turn.p50)
     if (spread := summary.stages_ms.get("recognition")) and spread.p50 > HINT_MS:
-        provider["recognition"] = seconds(spread.p50 - HINT_MS)
+        provider["recognition"] = min(SLOWEST_PART_S, seconds(spread.p50 - HINT_MS))
     if (spread := summary.stages_ms.get("synthesis")) and spread.p50:
-        provider["voice"] = seconds(spread.p50)
+        provider["voice"] = min(SLOWEST_PART_S, seconds(spread.p50))
     closes = any(isinstance(each, inputs.ToolRequested) and each.effect == "closing" for _, each in call.journal)
     return {"agent": {"can_end_call": True} if closes else {}, "provider": provider}
 
@@ -83,8 +84,12 @@ def _setting(call: StoredCall) -> dict[str, Any]:
 def _happenings(call: StoredCall) -> Iterator[Check]:
     for entry in call.entries:
         if isinstance(entry.item, Message) and entry.item.role != "system":
-            where: Check = {"role": entry.item.role, **({"interrupted": True} if entry.interrupted else {})}
-            yield {"entry": f"^{literally(call.words[entry.id])}$", "where": where}
+            text, role = call.words[entry.id], entry.item.role
+            if entry.interrupted:  # another voice is cut at much the same word, but not always the very same
+                opening = " ".join(text.split()[: len(text.split()) // 2 + 1])
+                yield {"entry": f"^{literally(opening)}", "where": {"role": role, "interrupted": True}}
+            else:
+                yield {"entry": f"^{literally(text)}$", "where": {"role": role}}
     ran = [(run.name, run.status) for run in call.runs.values() if run.status]
     for name, status in dict.fromkeys(ran):
         where = {"name": f"^{literally(name)}$", "status": status}

@@ -12,7 +12,8 @@ from antiphon.core.context import ToolExchange
 from antiphon.runtime.actions.outcomes import TIMED_OUT
 from antiphon.testing.tones import WORD_S
 
-UNHEARD = "…"  # stands for each word that was never heard, and so never stored
+UNHEARD = "blah"  # stands for each word that was never heard, and so never stored
+SLOWEST_MODEL_S = 7.0  # just short of a stall
 _RAN = ("done", "failed", "unknown")
 
 
@@ -78,7 +79,7 @@ def rules_of(call: StoredCall) -> list[dict[str, Any]]:
         if each.calls:
             rule["call"] = [{"tool": used.name, "with": _arguments(used)} for used in each.calls]
         if (response := call.responses.get(response_id)) and response.stages.get("model"):
-            rule["delay"] = seconds(response.stages["model"])
+            rule["delay"] = min(SLOWEST_MODEL_S, seconds(response.stages["model"]))
         if say or each.calls:
             rules.insert(twins[0] if twins else len(rules), rule)
     return rules
@@ -108,7 +109,7 @@ def _script(call: StoredCall, response_id: str) -> str:
     if response is None or not response.interrupted:
         return text
     unheard = min(10, max(3, round((response.generated_ms - response.heard_ms) / 1000 / WORD_S)))
-    return " ".join([text[: MAX_TEXT - 20], *[UNHEARD] * unheard]).strip()
+    return " ".join([text[: MAX_TEXT - 50], *[UNHEARD] * unheard]).strip()
 
 
 def _arguments(exchange: ToolExchange) -> dict[str, Any]:

@@ -16,8 +16,13 @@ from antiphon.testing.tones import WORD_S
 Step = dict[str, Any]
 
 BACKCHANNEL = "mm-hm"  # the words of a discarded turn are not stored
-CUT_WORDS = 0.3
+CUT_WORDS = 0.3  # how far into the next word a cut is put
 MIN_WORD_S = 0.12  # the stand-in recogniser needs this long for each
+_REQUESTS: dict[str, Step] = {
+    "say": {"app": "say"},
+    "notice": {"app": "say", "with": {"interruptible": False}},
+    "announcement": {"app": "announce", "with": {"private": False, "attempts": 1}},
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,27 +70,32 @@ def _others(call: StoredCall) -> Iterator[_Act]:
             case "session.resumed" if dropped_ms:
                 yield _Act(dropped_ms, at_ms, {"fault": "offline", "for": seconds(at_ms - dropped_ms)})
                 dropped_ms = 0
-            case "assistant.turn.started" if payload["kind"] in ("say", "notice", "announcement"):
+            case "assistant.turn.started" if payload["kind"] in _REQUESTS:
                 if text := call.words.get(payload["response_id"]):
-                    firm = {"with": {"interruptible": False}} if payload["kind"] == "notice" else {}
-                    yield _Act(at_ms, at_ms, {"app": "say", "text": text, **firm})
+                    yield _Act(at_ms, at_ms, _REQUESTS[payload["kind"]] | {"text": text})
     for at_ms, record in call.journal:
         match record:
             case inputs.Decided():
                 yield _Act(at_ms, at_ms, {"app": "decide", "text": record.approved})
             case inputs.InterruptRequested():
                 yield _Act(at_ms, at_ms, {"app": "interrupt"})
-            case inputs.EndRequested(after_speech=False) if _playing(call, at_ms):
-                yield _Act(at_ms, at_ms, {"hang_up": True})
+            case inputs.EndRequested(after_speech=False):
+                if (playing := _playing(call, at_ms)) and playing.heard_ms < playing.generated_ms:
+                    yield _Act(at_ms, at_ms, {"hang_up": True})
+
+
+def _acted(call: StoredCall) -> list[Response]:
+    """A private line leaves no words to act out."""
+    return [each for each in call.responses.values() if each.id in call.words or each.kind not in _REQUESTS]
 
 
 def _playing(call: StoredCall, at_ms: int) -> Response | None:
-    return next((each for each in call.responses.values() if each.at_ms < at_ms <= (each.ended_at_ms or 0)), None)
+    return next((each for each in _acted(call) if each.at_ms < at_ms <= (each.ended_at_ms or 0)), None)
 
 
 def _timing(call: StoredCall, before: _Act, act: _Act) -> tuple[list[Step], float]:
     """The steps that wait for the agent, and the seconds from the last of them."""
-    responses = call.responses.values()
+    responses = _acted(call)
     playing = _playing(call, act.at_ms)
     if playing and playing.at_ms >= before.at_ms:
         only = {"where": {"kind": playing.kind}}
