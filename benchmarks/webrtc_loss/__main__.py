@@ -50,8 +50,12 @@ class Ear:
         if (onset_s := first_sound_s(self._decoder.decode(payload), opus.RATE)) < math.inf:
             self.sounds.append((now, place_s + onset_s))
 
+    @property
+    def buffer_s(self) -> float:
+        return float(np.percentile(self._lateness, _IN_TIME)) - min(self._lateness)
+
     def first_sound(self, after: float) -> float:
-        delay = float(np.percentile(self._lateness, _IN_TIME))
+        delay = min(self._lateness) + self.buffer_s
         return min((place_s + delay for _, place_s in self.sounds if place_s + delay > after), default=math.inf)
 
 
@@ -72,7 +76,7 @@ async def ask(http: aiohttp.ClientSession, turn: Turn, network: Network) -> Resu
         await client.close()
     events = [event["event"] for event in client.events if event["type"] == "antiphon.event"]
     transcript = " ".join(event["payload"]["text"] for event in events if event["type"] == "user.transcript.final")
-    return Result(turn, ear.first_sound(ended) - ended, transcript, "", ())
+    return Result(turn, ear.first_sound(ended) - ended, transcript, "", (), {"listener_buffer": 1000 * ear.buffer_s})
 
 
 async def measure(turns: list[Turn], calls: int) -> dict[str, object]:
@@ -107,7 +111,7 @@ async def measure(turns: list[Turn], calls: int) -> dict[str, object]:
 
 
 def compare(clean: list[Result], lossy: list[Result]) -> dict[str, object]:
-    shown = ("word_errors_percent", "median_wait_ms", "p90_wait_ms", "unanswered")
+    shown = ("word_errors_percent", "median_wait_ms", "p90_wait_ms", "unanswered", "median_stages_ms")
     before, after = ({name: summarise(results)[name] for name in shown} for results in (clean, lossy))
     rises = [b.wait_s - a.wait_s for a, b in zip(clean, lossy, strict=True) if math.isfinite(a.wait_s)]
     return {
@@ -122,10 +126,10 @@ def compare(clean: list[Result], lossy: list[Result]) -> dict[str, object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="a folder that holds turns/labels.jsonl")
-    parser.add_argument("--calls", type=int, default=3, help="at one time")
+    parser.add_argument("--calls", type=int, default=2, help="at one time")
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args()
-    print(json.dumps(asyncio.run(measure(read_turns(args.data, 6 if args.quick else 56), args.calls)), indent=2))
+    print(json.dumps(asyncio.run(measure(read_turns(args.data, 6 if args.quick else 40), args.calls)), indent=2))
 
 
 if __name__ == "__main__":

@@ -186,7 +186,7 @@ class Telnyx(Carrier):
         call_id = f"v3:{uuid.uuid4().hex}"
         assert (await self.webhook(event, call_control_id=call_id, **payload)).status_code == 200
         body = await self.site.api.command(f"/v2/calls/{call_id}/actions/{command}")
-        assert body["stream_bidirectional_mode"] == "rtp"
+        assert (body["stream_bidirectional_mode"], body["stream_bidirectional_target_legs"]) == ("rtp", "self")
         return call_id, body["stream_url"].removeprefix("wss://voice.example.com/telnyx/media/")
 
     def socket(self, token="none"):

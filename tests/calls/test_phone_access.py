@@ -105,7 +105,7 @@ async def test_the_same_caller_id_is_a_new_stranger_each_time(carrier):
     assert first.metadata.items() >= {"carrier": carrier, "direction": "inbound", "number": OURS}.items()
 
 
-async def test_a_full_or_draining_server_refuses_politely():
+async def test_a_full_server_refuses_politely_and_a_draining_one_passes_the_call_on():
     message = "Busy </Say><Dial>1</Dial> & sorry"
     async with phone_site(max_calls=1, twilio={"busy_message": message}) as site:
         overtaken = await site.twilio.ring()
@@ -117,9 +117,10 @@ async def test_a_full_or_draining_server_refuses_politely():
                 await caller.hears(0.1)
                 await caller.receive({"event": "clear", "streamSid": "MZ1"})  # skips to the end of the apology
                 await eventually(caller.closed.is_set)
+            await site.telnyx.webhook()
+            assert (await site.api.command("reject"))["cause"] == "USER_BUSY"
         await site.server.drain(30)
-        await site.telnyx.webhook()
-        assert (await site.api.command("reject"))["cause"] == "USER_BUSY"
+        assert [(await carrier.webhook()).status_code for carrier in (site.twilio, site.telnyx)] == [503, 503]
         assert len(site.sessions) == 1
 
 

@@ -109,6 +109,14 @@ async def test_telnyx_is_never_sent_under_20_ms_and_only_a_tail_is_padded():
     assert [mark["name"] for mark in ends.bodies("mark")] == ["r1:0:105", "r1:0:110"]
 
 
+async def test_an_error_from_telnyx_is_logged_once(caplog):
+    ends = await Ends.started("telnyx")
+    ends.stream.genuine = True
+    for _ in range(2):
+        ends.stream.receive(json.dumps({"event": "error", "payload": {"code": 100003}}))
+    assert caplog.text.count("100003") == 1
+
+
 def mutated(value, chance):
     if isinstance(value, dict) and value and chance.random() < 0.85:
         name = chance.choice(list(value))

@@ -13,7 +13,9 @@ RATE = 48_000
 NOTICE = "This call may be recorded for training."
 KEEP_THE_PEER = """
     const create = RTCPeerConnection.prototype.createDataChannel;
-    RTCPeerConnection.prototype.createDataChannel = function (label) { return create.call((window.peer = this), label); };
+    RTCPeerConnection.prototype.createDataChannel = function (label) {
+        return create.call((window.peer = this), label);
+    };
 """
 RECEIVED = "async () => [...(await peer.getStats()).values()].find((report) => report.type === 'inbound-rtp')"
 

@@ -76,6 +76,7 @@ async def start_stream(settings: TelnyxSettings, call_id: str, token: str, *, an
         stream_codec=settings.codec,
         stream_bidirectional_mode="rtp",
         stream_bidirectional_codec=settings.codec,
+        stream_bidirectional_target_legs="self",  # the call has no other leg
     )
 
 
@@ -107,6 +108,7 @@ class TelnyxStream(PhoneStream):
         self._settings = settings
         self._token = token
         self._inbound: JitterBuffer[bytes] = JitterBuffer(self._hear)
+        self._complained = False
         self._short = b""
         self._padding: asyncio.TimerHandle | None = None
 
@@ -136,6 +138,12 @@ class TelnyxStream(PhoneStream):
             self._padding.cancel()
         short, self._short = self._short, b""
         return short
+
+    def _on_event(self, event: object, frame: dict[str, Any]) -> Opening | None:
+        if event == "error" and self.genuine and not self._complained:
+            self._complained = True
+            log.warning("Telnyx reports error %.12r on a stream. Look it up.", frame.get("payload", {}).get("code"))
+        return super()._on_event(event, frame)
 
     def _on_audio(self, uplink: Uplink, media: dict[str, Any], pcm: bytes) -> None:
         self._inbound.push(int(media["chunk"]), pcm)

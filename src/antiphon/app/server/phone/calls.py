@@ -65,6 +65,7 @@ class MediaSocket:
         self._answered = asyncio.Event()
 
     async def run(self) -> None:
+        self._server.admission.pass_on_if_draining()
         await self._socket.accept()
         deadline = asyncio.get_running_loop().call_later(START_S, self._close_if_silent)
         try:

@@ -50,6 +50,8 @@ def routes(server: Server) -> list[BaseRoute]:
             event = _Webhook.model_validate_json(body).data
         except ValidationError as error:
             raise ProtocolError.describing(error) from None
+        if event.event_type in ("call.initiated", "call.answered"):
+            server.admission.pass_on_if_draining()
         server.spawn(_react(server, settings, event))  # Telnyx sends it again unless it is answered quickly
         return Response()
 

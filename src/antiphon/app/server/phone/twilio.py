@@ -29,6 +29,7 @@ def routes(server: Server) -> list[BaseRoute]:
         url = settings.public_url + twilio.VOICE_PATH + (f"?{query}" if query else "")
         if not twilio.is_signed(settings, request.headers, url, fields):
             raise forged("twilio", "public_url, auth_token and shared_keys")
+        server.admission.pass_on_if_draining()
         form = dict(fields)
         if not form.get("CallSid"):
             raise RefusedError(400, "invalid_request", "The form has no CallSid. Use this URL as a voice webhook.")
