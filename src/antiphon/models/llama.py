@@ -16,7 +16,7 @@ from antiphon.models.llama_files import gguf_file
 from antiphon.models.llama_prompt import SMALL_TALK, chat
 from antiphon.models.llama_results import plain_words
 from antiphon.models.llama_server import SLOTS, LlamaServer
-from antiphon.models.llama_tools import FILLING_EXAMPLES, Missing, ToolChooser, labelling_examples
+from antiphon.models.llama_tools import FILLING_EXAMPLES, Missing, ToolChooser, labelled_tools, labelling_examples
 from antiphon.models.settings import LlamaSettings
 from antiphon.ports.models import Prompt, ToolRequest
 from antiphon.ports.provider import Usage
@@ -91,7 +91,8 @@ class LlamaModel:
         with contextlib.suppress(ProviderError):  # the reply will meet the same error, and report it
             engine = await self._engine.get()
             await engine.prime(await LANE.run(partial(self._fit, engine.server, prompt, unfinished=True), due), due)
-            for examples in (labelling_examples(prompt.tools), FILLING_EXAMPLES) if prompt.tools else ():
+            tools = labelled_tools(engine, prompt.tools)
+            for examples in (labelling_examples(tools), FILLING_EXAMPLES) if tools else ():
                 await engine.prime(await engine.tokens(examples, due), due)
 
     def _load(self) -> Engine:

@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from antiphon.core.context import ContextItem, Message, ToolExchange
+from antiphon.models import llama_commands as commands
 from antiphon.models import llama_evidence as evidence
 from antiphon.models.lane import LANE
 from antiphon.models.llama_engine import Engine
@@ -64,6 +65,11 @@ class Missing:
         return f"How many {self.wanted}?" if counted else f"Could you tell me the {self.wanted}?"
 
 
+def labelled_tools(engine: Engine, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
+    """Those that the model itself chooses between."""
+    return [tool for tool in tools if not (engine.server.small and commands.is_command(tool))]
+
+
 def labelling_examples(tools: Sequence[ToolSpec]) -> str:
     intents = "".join(f"{_label_of(tool)}({', '.join(evidence.fields(tool))}): {_summary(tool)}\n" for tool in tools)
     examples = [
@@ -85,24 +91,30 @@ class ToolChooser:
 
     def __init__(self, engine: Engine, prompt: Prompt, due: float) -> None:
         self._engine, self._server = engine, engine.server
-        self._tools, self._context = prompt.tools, prompt.context
+        self._tools, self._context = labelled_tools(engine, prompt.tools), prompt.context
+        self._commands = [tool for tool in prompt.tools if tool not in self._tools]
         self._due = due
 
     async def choose(self) -> ToolRequest | Missing | None:
         """None means that the model should speak."""
         context = list(map(_without_notes, self._context))
         while context and isinstance(last := context[-1], ToolExchange):
-            if any(tool.name == last.name for tool in self._tools):
+            if any(tool.name == last.name for tool in (*self._tools, *self._commands)):
                 return None  # its result is to be told
             context.pop()  # another agent handed the turn over
         if not context or not isinstance(turn := context[-1], Message) or turn.role != "user" or not turn.text:
             return None
+        if called := commands.command(self._commands, turn.text):
+            return _request(*called)
         if correction := await self._correct(context, turn):
             return correction
         thread = _thread(context)
         if tool := await self._label(turn.text):
             values = await self._fill(tool, thread if self._server.small else context[-_RECENT_ITEMS:])
             return _request(tool, _carried_over(tool, context) | values)
+        notes = self._context[len(context) - 1]
+        if isinstance(notes, Message) and (called := commands.awaited_answer(self._commands, notes.text, turn.text)):
+            return _request(*called)
         # Alone it asks for nothing, but it may answer the assistant's question about a request made before.
         verdict = judge_reply(turn.text)
         if len(thread) > 1 and verdict != "no":
@@ -128,6 +140,8 @@ class ToolChooser:
         return _request(tool, before | changes) if before | changes != before else None
 
     async def _label(self, message: str) -> ToolSpec | None:
+        if not self._tools:
+            return None
         message = inert(" ".join(message[-_MESSAGE_CHARACTERS:].split()))
         prompt = await self._engine.tokens(f"{labelling_examples(self._tools)} {message}\nIntent:", self._due)
         priors = {_label_of(tool): _RELEVANCE_WEIGHT * evidence.relevance(tool, message) for tool in self._tools}
