@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import errno
-import gc
 import os
 import secrets
 import signal
@@ -22,6 +21,7 @@ from antiphon.app.server.application import Application, configured_key
 from antiphon.app.server.settings import KEY_VARIABLE, ServerSettings
 from antiphon.app.server.state import Server
 from antiphon.errors import AntiphonError
+from antiphon.runtime.garbage import prompt_collection
 
 _PING_S = 10  # a peer that vanished without a close is noticed within twice this
 _STALLED_MS = 30_000
@@ -111,13 +111,12 @@ async def listening(application: ASGIApp, listener: socket.socket, settings: Ser
 def short_pauses() -> Iterator[None]:
     """Keeps the interpreter from holding up every call at once. Enter it when all that lasts has been loaded."""
     interval_s = sys.getswitchinterval()
-    gc.freeze()  # a full collection would otherwise walk every module and model
     sys.setswitchinterval(_SWITCH_S)
     try:
-        yield
+        with prompt_collection():
+            yield
     finally:
         sys.setswitchinterval(interval_s)
-        gc.unfreeze()
 
 
 @contextlib.contextmanager

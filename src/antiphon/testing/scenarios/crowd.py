@@ -10,6 +10,7 @@ from itertools import cycle
 
 import psutil
 
+from antiphon.runtime.garbage import prompt_collection
 from antiphon.testing.scenarios.facts import Record
 from antiphon.testing.scenarios.results import RunResult
 from antiphon.testing.scenarios.schema import Run, Scenario
@@ -41,6 +42,11 @@ class Crowd:
 
     async def run(self, record: Record) -> list[RunResult]:
         """One result for each run and provider: a failed call's, if there was one. The figures go into `record`."""
+        with prompt_collection():  # as under `antiphon serve`
+            await self._measure(record)
+        return list(self._kept.values())
+
+    async def _measure(self, record: Record) -> None:
         calls = [(run, provider) for _, run, provider in sorted(self._mixed, key=lambda call: call[0])]
         before, width = self._counts(), self._at_once
         first, middle, last = calls[:-width][:WARM_CALLS], calls[WARM_CALLS:-width], calls[-width:]
@@ -63,7 +69,6 @@ class Crowd:
         )
         figures = {"growth": growth, "late_growth": late_growth, "cpu_ms": cpu_ms, "memory_kb": memory_kb}
         record.add("resources", text, calls=len(calls) + len(self._single), **left, **figures)
-        return list(self._kept.values())
 
     async def _serve(self, calls: Iterable[tuple[Run, str]]) -> None:
         waiting = iter(calls)
