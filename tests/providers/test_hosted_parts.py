@@ -138,6 +138,15 @@ async def test_tool_calls_are_reported_only_whole(server, finish, expected):
     assert messages[2]["tool_calls"][0]["id"] == messages[3]["tool_call_id"]
 
 
+async def test_calls_that_all_have_the_index_zero_stay_apart(server):
+    calls = [{"index": 0, "id": day, "function": {"name": "book", "arguments": f'{{"day":{day}}}'}} for day in "12"]
+    server.chat = b"".join(chunk({"tool_calls": [fragment]}) for fragment in calls) + chunk({}, "tool_calls")
+    async with call(server.url, tools=[ToolSpec("book", "", {"type": "object"})]) as (session, log):
+        session.create_response(ResponseRequest("r", QUESTION))
+        await log.ended("r")
+    assert [(tool.call_id, tool.arguments) for tool in log.of(ToolCall)] == [("1", '{"day":1}'), ("2", '{"day":2}')]
+
+
 async def test_a_model_s_thinking_is_not_spoken(server):
     tokens = ["<think>", "They greet me.", "</think>", "\n\n", "Hello."]
     server.chat = b"".join(chunk({"content": token}) for token in tokens) + chunk({}, "stop")

@@ -38,6 +38,7 @@ class SessionSettings:
     # The transport's rates. A provider that can work at them does, which saves resampling.
     input_rate: int = 16_000
     output_rate: int = 24_000
+    resuming: bool = False  # there is history, which will be replayed once the session is open
 
 
 @dataclass(frozen=True, slots=True)

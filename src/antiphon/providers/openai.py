@@ -56,6 +56,7 @@ class OpenAISession(ItemSession):
         self._offer_commits()
         self._handlers |= {
             "conversation.item.input_audio_transcription.delta": self._on_transcript_delta,
+            "response.function_call_arguments.done": self._hold_call,
             **self._output_handlers(),
         }
 
@@ -121,6 +122,11 @@ class OpenAISession(ItemSession):
             tool_choice="none" if verbatim or not request.allow_tools else None,
         )
         return self._tell("response.create", response=response | (self._text_only() if request.text_only else {}))
+
+    def _hold_call(self, frame: Json) -> None:
+        """This fires for a call cut short too, so it counts only if the response completes."""
+        if response := self._response_of(frame):
+            response.calls.append(frame)
 
     def _on_transcript_delta(self, frame: Json) -> None:
         item = self._user_item(frame)

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 from yarl import URL
 
+from antiphon.core.context import Message
 from antiphon.ports.provider import Features, ResponseRequest, SessionInfo, TurnControl, Usage
 from antiphon.providers.descriptor import Descriptor
 from antiphon.providers.wire.connection import Opening, count_of, text_of
@@ -22,7 +23,7 @@ from antiphon.providers.wire.vendor import (
     declare,
     given,
 )
-from antiphon.providers.wire.wording import instructions_for
+from antiphon.providers.wire.wording import NO_TOOLS, YOUR_TURN, instructions_for, read_aloud
 
 TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
 FEATURES = Features(delete_item=True, speech_boundaries=True)
@@ -59,6 +60,7 @@ class QwenSession(ItemSession):
         self.info = SessionInfo(
             opening.provider, opening.model, 16_000, control, replace(FEATURES, speech_boundaries=control != "core")
         )
+        self._user_has_written = False
         self._offer_commits()
         self._handlers |= {
             "conversation.item.created": self._on_item_announced,
@@ -104,6 +106,21 @@ class QwenSession(ItemSession):
             modalities=["text"] if request.text_only else None,
         )
         return self._tell("response.create", **given(response=response or None))
+
+    def _cue_for(self, request: ResponseRequest) -> str:
+        """Qwen refuses to respond before the user's first message.
+
+        It is also reported to ignore `tool_choice`, and to follow the conversation over a response's instructions.
+        """
+        if request.say is not None:
+            return f"{NO_TOOLS} {read_aloud(request.say)}"
+        spoken = (*self._committing, *(item for item in self._heard.values() if item.stored))
+        begun = self._user_has_written or any(not item.discarded for item in spoken)
+        return instructions_for(request, "") or ("" if begun else YOUR_TURN)
+
+    def _add_text(self, message: Message, **place: str) -> None:
+        self._user_has_written |= message.role == "user" and bool(message.text)
+        super()._add_text(message, **place)
 
     def _on_speech_stopped(self, frame: Json) -> None:
         self._end_speech(self._user_item(frame), withdrawn=frame.get("reason") == "turn_invalid")

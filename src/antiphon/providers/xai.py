@@ -121,6 +121,10 @@ class XaiSession(ItemSession):
         instructions = instructions_for(request, self._settings.instructions)
         return self._tell("response.create", **({"response": {"instructions": instructions}} if instructions else {}))
 
+    def _cue_for(self, request: ResponseRequest) -> str:
+        """Once the conversation has a turn, a request with only instructions is reported to get no answer at all."""
+        return instructions_for(request, "") if request.say is None else ""
+
     def _add_exchange(self, exchange: ToolExchange) -> None:
         """The vendor is not known to accept a call that it did not make."""
         remember(self._results, exchange.call_id, exchange.output)
@@ -147,6 +151,8 @@ class XaiSession(ItemSession):
                 self._transcribe(item, text, final=True)
             return
         completed = frame["type"].endswith(".completed") and frame.get("status") != "in_progress"
+        if completed and not item.started and self.info.turn_control == "provider":
+            item.stopped = True  # word of the speech was lost, so its end will not be reported either
         completed_s = _COMPLETED_STANDS_S if item.stopped else _EARLY_STANDS_S
         remember(self._stands_s, item.id, completed_s if completed else _PARTIAL_STANDS_S)
         self._transcribe(item, text, final=False)

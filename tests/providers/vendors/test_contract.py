@@ -86,7 +86,7 @@ async def test_a_cancelled_reply_falls_silent_and_leaves_only_what_was_heard(kin
     if wire.session.info.features.truncate:
         assert wire.vendor.truncations == [250]
     elif wire.session.info.features.delete_item:
-        assert context == [Message("assistant", "one")]
+        assert [item for item in context if item.role == "assistant"] == [Message("assistant", "one")]
     else:
         assert 'namely: "one"' in str(context)
 
@@ -97,7 +97,7 @@ async def test_a_reply_that_nobody_heard_is_taken_back(kind):
         wire.session.settle_response(Heard("r1", 0, "", whole=False))
         await wire.ask("r2")
     context = wire.vendor.prompts[1].context
-    assert "heard none" in str(context) if kind in GEMINI_WIRE else context == []
+    assert "heard none" in str(context) if kind in GEMINI_WIRE else all(item.role == "user" for item in context)
 
 
 async def test_exact_words_join_the_context_once_unless_they_are_private(kind):

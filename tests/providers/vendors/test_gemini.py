@@ -45,7 +45,9 @@ def sound(kind="audio/pcm", **more):
 @pytest.mark.parametrize("history", [[], [Message("user", "Hello."), Message("assistant", "Good day.")]])
 @virtual_time
 async def test_every_family_takes_history_speech_tools_and_text(kind, model, history):
-    async with connected(kind, replies(LOOK_UP, "It is free.", "Bye."), fields={"model": model}) as wire:
+    async with connected(
+        kind, replies(LOOK_UP, "It is free.", "Bye."), fields={"model": model}, resuming=bool(history)
+    ) as wire:
         wire.session.replay(history)
         wire.speak()
         await wire.next(ResponseEnded)

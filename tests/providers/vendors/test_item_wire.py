@@ -102,7 +102,7 @@ async def test_a_cancel_that_beats_the_start_is_sent_when_it_can_land(kind):
         wire.session.settle_response(Heard("r1", 0, "", whole=False))
         await wire.ask("r2")
     assert (len(wire.vendor.cancels), wire.audio_ms("r1"), wire.text("r2")) == (1, 0, "Next.")
-    assert wire.vendor.prompts[1].context == []
+    assert all(item.role == "user" for item in wire.vendor.prompts[1].context)
 
 
 @every_dialect

@@ -23,6 +23,7 @@ from antiphon.ports.provider import (
 )
 from antiphon.providers.gemini.user_turns import UserTurns
 from antiphon.providers.wire.connection import REMEMBERED, AudioDecoder, Opening, count_of, new_id, remember, text_of
+from antiphon.providers.wire.failures import describe
 from antiphon.providers.wire.network import Json
 
 _LAST_WORDS_S = 0.2  # the transcript can trail the end of generation
@@ -88,6 +89,9 @@ class Replies(UserTurns):
 
     def _receive(self, frame: Json) -> None:
         """One frame can hold several things: content is handled first, and the turn's end last."""
+        if report := frame.get("error") or ("message" in frame and frame):
+            self._lose(self._failures.reported("reported an error", describe(report)))
+            return
         content = frame.get("serverContent") or {}
         if "setupComplete" in frame:
             self._mark_ready()
@@ -249,9 +253,10 @@ def _usage(usage: Json) -> Usage:
     def audio(key: str) -> int:
         return sum(count_of(part, "tokenCount") for part in usage.get(key) or () if part.get("modality") == "AUDIO")
 
+    reply = "candidates" if "candidatesTokenCount" in usage else "response"  # Vertex has its own name for it
     return Usage(
         count_of(usage, "promptTokenCount") + count_of(usage, "toolUsePromptTokenCount"),
-        count_of(usage, "responseTokenCount") + count_of(usage, "thoughtsTokenCount"),
+        count_of(usage, f"{reply}TokenCount") + count_of(usage, "thoughtsTokenCount"),
         audio("promptTokensDetails"),
-        audio("responseTokensDetails"),
+        audio(f"{reply}TokensDetails"),
     )

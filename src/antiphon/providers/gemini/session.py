@@ -19,11 +19,11 @@ from antiphon.ports.provider import (
     TurnControl,
 )
 from antiphon.providers.gemini.replies import Replies, Reply
-from antiphon.providers.gemini.setup import GeminiSettings, declare_tools, family_of, setup_message
+from antiphon.providers.gemini.setup import GeminiSettings, awaits_history, declare_tools, family_of, setup_message
 from antiphon.providers.wire.connection import MAX_WAITING, Opening, encode_audio, remember
 from antiphon.providers.wire.network import Closed, Json
 from antiphon.providers.wire.vendor import choose_turn_control, given
-from antiphon.providers.wire.wording import heard_note, instructions_for, system_note, tool_note
+from antiphon.providers.wire.wording import YOUR_TURN, heard_note, instructions_for, system_note, tool_note
 
 TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
 FEATURES = Features(explicit_continuation=False)
@@ -33,7 +33,7 @@ CANCEL_LIMIT_S = 3.0
 _AUDIO = b'{"realtimeInput":{"audio":{"mimeType":"audio/pcm;rate=16000","data":"%b"}}}'
 _RESUMED = Message("system", "The conversation goes on from here. Wait for the user to speak.")
 _WITHDRAWN = Message("system", "The last note on what to say is withdrawn.")
-_GO_ON = Message("system", "It is your turn to speak.")
+_GO_ON = Message("system", YOUR_TURN)
 _PRIVATE = Message(
     "system", "Your last words were a private notice, not part of the conversation. Do not refer to them."
 )
@@ -52,7 +52,7 @@ class GeminiSession(Replies):
         self._waiting: deque[Reply] = deque()
         self._delivered: dict[str, str] = {}
         self._continue = False  # a result is waiting that the user should hear about
-        self._seeding = not (self._family.takes_content or config.vertex)  # the server waits for the history's end
+        self._seeding = awaits_history(config, self._family, opening.settings)
         self._user_speaking = False
         self._activity_open = False
         # Capabilities are detected by attribute, and these depend on how the session was opened.
@@ -70,7 +70,9 @@ class GeminiSession(Replies):
         for item in context:
             if isinstance(item, ToolExchange):
                 remember(self._delivered, item.call_id, item.output)
-        if turns := _turns(context):
+        if not (self._family.takes_content or self._config.vertex or self._seeding):
+            self._unsent.extend(context)  # it began after this connection opened, so it goes with the next text
+        elif turns := _turns(context):
             ending = [] if turns[-1]["role"] == "user" else _turns([_RESUMED])  # some models want a user's turn last
             self._send({"clientContent": {"turns": turns + ending, "turnComplete": self._seeding}})
             self._seeding = False

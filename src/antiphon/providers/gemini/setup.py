@@ -15,6 +15,7 @@ DEVELOPER_URL = URL(
     "wss://generativelanguage.googleapis.com/ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent"
 )
 _VERTEX_PATH = "/ws/google.cloud.aiplatform.v1beta1.LlmBidiService/BidiGenerateContent"
+_VERTEX_HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}  # the rest are regions
 _OPENAPI_KEYS = ("description", "required", "minimum", "maximum", "minItems", "maxItems", "pattern", "default")
 _MAX_SCHEMA_DEPTH = 8  # ends a schema that refers to itself
 
@@ -47,8 +48,8 @@ class GeminiSettings(VendorSettings):
     def url(self) -> URL:
         if self.endpoint:
             return URL(self.endpoint)
-        region = "" if self.location == "global" else f"{self.location}-"
-        return URL(f"wss://{region}aiplatform.googleapis.com{_VERTEX_PATH}") if self.vertex else DEVELOPER_URL
+        host = _VERTEX_HOSTS.get(self.location or "", f"{self.location}-aiplatform")
+        return URL(f"wss://{host}.googleapis.com{_VERTEX_PATH}") if self.vertex else DEVELOPER_URL
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,7 @@ class Family:
     thinking: Literal["never", "optional", "always"] = "never"
     takes_content: bool = True  # false: context can be added only at the start
     updates_on_vertex: bool = False
+    takes_language: bool = False  # as a hint for the user's transcript, which otherwise often lands in another
 
 
 def family_of(model: str) -> Family:
@@ -68,7 +70,12 @@ def family_of(model: str) -> Family:
         return Family(None, "optional", takes_content=False)
     if "2.5" in model:
         return Family(None, "optional")
-    return Family(updates_on_vertex=True)
+    return Family(updates_on_vertex=True, takes_language=True)
+
+
+def awaits_history(config: GeminiSettings, family: Family, settings: SessionSettings) -> bool:
+    """Whether the server is told to wait for the history and its end."""
+    return settings.resuming and not (family.takes_content or config.vertex)
 
 
 def setup_message(config: GeminiSettings, model: str, settings: SessionSettings, *, detect_turns: bool) -> Json:
@@ -88,11 +95,13 @@ def setup_message(config: GeminiSettings, model: str, settings: SessionSettings,
         ),
         systemInstruction={"parts": [{"text": settings.instructions}]} if settings.instructions else None,
         tools=declare_tools(settings.tools, family) or None,
-        inputAudioTranscription={},
+        inputAudioTranscription={"languageCodes": [settings.language]}
+        if settings.language and family.takes_language
+        else {},
         outputAudioTranscription={},
         contextWindowCompression={"slidingWindow": {}},
         realtimeInputConfig={"automaticActivityDetection": detection} if detection else None,
-        historyConfig=None if family.takes_content or config.vertex else {"initialHistoryInClientContent": True},
+        historyConfig={"initialHistoryInClientContent": True} if awaits_history(config, family, settings) else None,
     )
     return {"setup": setup}
 
@@ -102,7 +111,8 @@ def declare_tools(tools: Sequence[ToolSpec], family: Family) -> list[Json]:
     for tool in tools:
         # Thinking models are reported to make no calls when given JSON Schema.
         if family.thinking == "always":
-            schema = {"parameters": _openapi(tool.parameters, tool.parameters.get("$defs", {}))}
+            parameters = _openapi(tool.parameters, tool.parameters.get("$defs", {}))
+            schema = {"parameters": parameters} if "properties" in parameters else {}  # an empty object is refused
         else:
             schema = {"parametersJsonSchema": dict(tool.parameters)}
         declarations.append(given(name=tool.name, description=tool.description, behavior=family.behavior) | schema)

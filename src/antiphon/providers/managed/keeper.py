@@ -23,6 +23,8 @@ class Traffic(Protocol):
     @property
     def settings(self) -> SessionSettings: ...
 
+    def has_history(self) -> bool: ...
+
     def is_generating(self) -> bool: ...
 
     def is_at_rest(self) -> bool:
@@ -41,7 +43,7 @@ class Keeper:
         self.given_up: ProviderError | None = None
         self._traffic = traffic
         self._emit = emit
-        self._dialler = Dialler(providers, lambda: traffic.settings)
+        self._dialler = Dialler(providers, lambda: traffic.settings, traffic.has_history)
         self._rotation = Rotation(lambda: self._dialler.open(self._provider), self.reconsider)
         self._provider = providers[0]
         self._quiet = True
@@ -105,7 +107,8 @@ class Keeper:
             self._use(spare, planned=True)
         else:
             self._retire(spare)
-            self._emit(Reconnecting(error))
+            if self._dialler.has_any:
+                self._emit(Reconnecting(error))
             self._dial(planned=False)
 
     def response_ended(self, event: ResponseEnded) -> None:

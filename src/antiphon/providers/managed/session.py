@@ -163,6 +163,9 @@ class ManagedSession:
 
     # The keeper's side
 
+    def has_history(self) -> bool:
+        return bool(self._context())
+
     def is_generating(self) -> bool:
         return self._flights.running
 

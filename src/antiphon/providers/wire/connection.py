@@ -218,6 +218,8 @@ class AudioDecoder:
         self._odd = b""
 
     def decode(self, data: str) -> bytes:
+        if "-" in data or "_" in data or len(data) % 4:  # Google's JSON allows the URL-safe alphabet, and no padding
+            data = data.replace("-", "+").replace("_", "/") + "=" * (-len(data) % 4)
         pcm = self._odd + binascii.a2b_base64(data, strict_mode=True)
         whole = len(pcm) & ~1
         self._odd = pcm[whole:]

@@ -7,7 +7,9 @@ from typing import ClassVar
 from antiphon.core.context import ContextItem, Message, ToolExchange
 from antiphon.ports.provider import Heard, ResponseRequest, ToolCall
 from antiphon.providers.wire.connection import AudioDecoder, Opening, new_id, remember
+from antiphon.providers.wire.network import Json
 from antiphon.providers.wire.user_items import UserItems
+from antiphon.providers.wire.wording import system_note
 
 _MAX_ID = 32
 
@@ -24,6 +26,7 @@ class Response:
     request: ResponseRequest | None = None  # None if the vendor began it
     wire_id: str = ""
     event_id: str = ""  # of the request on the wire
+    cue_id: str = ""  # of the item that prompts it, while that is in the context
     refusals: int = 0
     cancelled: bool = False
     cancel_sent: bool = False
@@ -32,6 +35,7 @@ class Response:
     text_source: str = ""  # the one kind of event that its text is taken from
     audio: AudioDecoder = field(default_factory=AudioDecoder)
     items: dict[str, OutputItem] = field(default_factory=dict)
+    calls: list[Json] = field(default_factory=list)  # whose arguments have ended, perhaps cut short
     heard: Heard | None = None
 
     @property
@@ -75,6 +79,22 @@ class ContextItems(UserItems):
             kind = self.assistant_text if message.role == "assistant" else "input_text"
             item = {"type": "message", "role": message.role, "content": [{"type": kind, "text": message.text}]}
             self._tell("conversation.item.create", item=item, **place)
+
+    def _cue_for(self, request: ResponseRequest) -> str:
+        """What to say in the user's place before this request, for a vendor that answers only the conversation."""
+        return ""
+
+    def _add_cue(self, response: Response) -> None:
+        if response.request and (note := self._cue_for(response.request)):
+            response.cue_id, content = new_id("cue"), [{"type": "input_text", "text": system_note(note)}]
+            item = {"id": response.cue_id, "type": "message", "role": "user", "content": content}
+            self._tell("conversation.item.create", item=item)
+
+    def _withdraw_cue(self, response: Response) -> None:
+        """Left in, it would steer later replies."""
+        if response.cue_id:
+            self._delete(response.cue_id)
+            response.cue_id = ""
 
     def _add_exchange(self, exchange: ToolExchange) -> None:
         """An output needs its call in this conversation. Another provider's id may be too long, or used twice."""

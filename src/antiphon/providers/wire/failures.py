@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from antiphon.errors import ProviderError
-from antiphon.providers.wire.network import Closed, Refused
+from antiphon.providers.wire.network import Closed, Json, Refused
 
 _MAX_DETAIL = 240
 _REMEDIES = {
@@ -18,13 +18,24 @@ _REMEDIES = {
 _KINDS = {
     "idle": r"no response was generated for \d+|due to inactivity",
     "auth": r"(invalid|incorrect)[ _]?(api|authentication)[ _-]?(key|credentials)|api key (not valid|expired)"
-    r"|account_deactivated|unauthori[sz]ed|unauthenticated",
+    r"|account_deactivated|unauthori[sz]ed|unauthenticated|api key (was|has been) (reported|revoked|disabled)"
+    r"|unregistered callers",
     "quota": r"insufficient_quota|credit_balance_exhausted|billing_hard_limit|arrearage|freetieronly"
-    r"|exceeded your current quota|used all available credits|insufficient_credits",
+    r"|exceeded your current quota|used all available credits|insufficient_credits"
+    r"|n't have any credits|credits are depleted|spending (limit|cap)|free allocated quota|free tier .{0,40}exhausted",
     "model": r"model[._]?(not_?found|accessdenied)|\bmodels?\b.{0,160}(not found|not exist|not supported for)",
 }
 _STATUSES = {401: "auth", 402: "quota", 403: "auth", 404: "model"}
 _KEY_LIKE = re.compile(r"\b(sk-|xai-|AIza|ya29\.)[\w*.-]+")  # a vendor may quote a key, partly masked
+
+
+def describe(report: Json | str | None) -> str:
+    """A vendor's error, which may be an object or only a sentence."""
+    if not isinstance(report, dict):
+        return str(report or "")
+    labels = ", ".join(str(report[key]) for key in ("type", "code", "status") if report.get(key))
+    message = str(report.get("message") or "")
+    return f"{message} ({labels})" if labels else message
 
 
 class Failures:

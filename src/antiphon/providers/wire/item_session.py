@@ -27,6 +27,7 @@ from antiphon.ports.provider import (
 )
 from antiphon.providers.wire.connection import MAX_WAITING, Opening, new_id, remember, text_of
 from antiphon.providers.wire.context_items import ContextItems, OutputItem, Response
+from antiphon.providers.wire.failures import describe
 from antiphon.providers.wire.network import Json
 
 Handlers = dict[str, Callable[[Json], None]]
@@ -37,7 +38,9 @@ CANCEL_LIMIT_S = 3.0  # for a cancellation to be confirmed
 _OWN_REPLY_S = 2.0  # how long a vendor that ends turns itself is given to begin its reply
 _BUSY_RETRY_S, _BUSY_RETRIES = 0.5, 20
 _BUSY = re.compile(r"already.{0,12}active.response|response.{0,24}in progress|user is speaking", re.IGNORECASE)
-_HARMLESS = re.compile(r"cancel_not_active|no active response|already shorter|commit_empty", re.IGNORECASE)
+_HARMLESS = re.compile(
+    r"cancel_not_active|no active response|already shorter|commit_empty|item.{0,60}not.(found|exist)", re.IGNORECASE
+)
 _BEST_EFFORT = ("truncate_", "delete_", "cancel_")
 
 
@@ -60,7 +63,7 @@ class ItemSession(ContextItems):
             "input_audio_buffer.speech_stopped": self._on_speech_stopped,
             "input_audio_buffer.committed": self._on_committed,
             "conversation.item.input_audio_transcription.completed": self._on_transcribed,
-            "conversation.item.input_audio_transcription.failed": self._on_transcribed,
+            "conversation.item.input_audio_transcription.failed": self._on_transcription_failed,
             "response.created": self._on_created,
             "response.output_item.added": self._on_output_item,
             "response.output_item.done": self._on_output_item,
@@ -121,6 +124,7 @@ class ItemSession(ContextItems):
             # Requests are matched to responses by order, so one that is ignored puts the whole connection in doubt.
             stall = self._failures.error("did not begin a response", code="stalled")
             self._after(asked, START_LIMIT_S, lambda: self._lose(stall))
+            self._add_cue(asked)
             asked.event_id = self._ask(asked.request)
 
     def _floor_changed(self, *, turn_ended: bool) -> None:
@@ -134,6 +138,7 @@ class ItemSession(ContextItems):
             return
         response.status = status
         self._forget_timer(response)
+        self._withdraw_cue(response)
         if response in self._waiting:
             self._waiting.remove(response)
         if response is self._asked:
@@ -240,20 +245,23 @@ class ItemSession(ContextItems):
         status = text_of(done, "status") or ("completed" if frame["type"] == "response.done" else "cancelled")
         for item in done.get("output") or ():
             self._note_item(response, {"status": status, **item}, finished=status == "completed")
+        for call in response.calls if status == "completed" else ():
+            self._report_call(response, call)
         if (usage := self._usage(frame)) != Usage():
             self._emit(usage)
         if status != "failed":
             self._finish(response, "cancelled" if status == "cancelled" or response.cancelled else "completed")
             return
-        error = self._failures.reported("failed to respond", _describe((done.get("status_details") or {}).get("error")))
+        error = self._failures.reported("failed to respond", describe((done.get("status_details") or {}).get("error")))
         if error.retryable:
             self._finish(response, "failed", error)
         else:
             self._lose(error)
 
     def _on_error(self, frame: Json) -> None:
-        report = frame.get("error") or {}
-        detail, event_id, asked = _describe(report), text_of(report, "event_id"), self._asked
+        report = frame.get("error") or frame
+        report = report if isinstance(report, dict) else {"message": report}
+        detail, event_id, asked = describe(report), text_of(report, "event_id"), self._asked
         server_fault = report.get("type") == "server_error" or "rate_limit" in detail
         opening = not self._ready.done()
         error = self._failures.reported(
@@ -277,12 +285,7 @@ class ItemSession(ContextItems):
             self._finish(asked, "failed", error)
         else:
             self._forget_timer(asked)
+            self._withdraw_cue(asked)
             self._asked = None
             self._waiting.appendleft(asked)
             self._after("busy", _BUSY_RETRY_S, self._advance)
-
-
-def _describe(report: Json | None) -> str:
-    report = report or {}
-    labels = ", ".join(str(report[key]) for key in ("type", "code") if report.get(key))
-    return f"{text_of(report, 'message')} ({labels})" if labels else text_of(report, "message")

@@ -4,8 +4,9 @@ from abc import abstractmethod
 from collections import deque
 from dataclasses import dataclass
 
-from antiphon.ports.provider import SpeechStarted, SpeechStopped, UserTranscript
+from antiphon.ports.provider import Degraded, SpeechStarted, SpeechStopped, UserTranscript
 from antiphon.providers.wire.connection import REMEMBERED, Connection, Opening, encode_audio, new_id, remember, text_of
+from antiphon.providers.wire.failures import describe
 from antiphon.providers.wire.network import Json
 
 TRANSCRIPT_LIMIT_S = 10.0  # then it counts as failed
@@ -127,11 +128,15 @@ class UserItems(Connection):
             self._after(item.id, TRANSCRIPT_LIMIT_S, lambda: self._transcribe(item, "", final=True))
 
     def _on_transcribed(self, frame: Json) -> None:
-        """Serves a failure too, which has no transcript."""
         item = self._user_item(frame)
         if item.started:
             self._end_speech(item)  # in case word of that was lost
         self._transcribe(item, text_of(frame, "transcript"), final=True)
+
+    def _on_transcription_failed(self, frame: Json) -> None:
+        """The model heard the turn all the same. An empty transcript now would pass it off as a noise, unanswered."""
+        self._end_speech(self._user_item(frame))
+        self._emit(Degraded(self._failures.reported("could not transcribe a turn", describe(frame.get("error")))))
 
     def _transcribe(self, item: UserItem, text: str, *, final: bool) -> None:
         if item.final or item.discarded:

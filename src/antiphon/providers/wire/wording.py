@@ -6,6 +6,7 @@ from antiphon.core.context import ToolExchange
 from antiphon.ports.provider import Heard, ResponseRequest
 
 NO_TOOLS = "Do not call any tool in this reply."
+YOUR_TURN = "It is your turn to speak."
 
 
 def read_aloud(text: str) -> str:

@@ -67,6 +67,12 @@ class QwenPeer(LegacyPeer):
     def _tool_name(self, tool: Json) -> str:
         return str(tool["function"]["name"])
 
+    def _request(self, frame: Json) -> None:
+        if any(item.role == "user" for item in self.items):
+            super()._request(frame)
+        else:
+            self._reject(frame, "invalid_value", "The conversation has no user message.", param="response.create")
+
     def _is_busy(self) -> bool:
         return super()._is_busy() or (self._speaking and self._smart)
 
@@ -112,6 +118,12 @@ class XaiPeer(ItemPeer):
             self.input_rate, self.output_rate = audio["input"]["format"]["rate"], audio["output"]["format"]["rate"]
             self.voice = session.get("voice")
             self._detect(session["turn_detection"])
+
+    def _request(self, frame: Json) -> None:
+        if self._is_busy() or not (frame.get("response") and self.items and self.items[-1].role == "assistant"):
+            super()._request(frame)
+        else:
+            self.observed.violations.append("response.create: instructions alone get no answer")
 
     def _create(self, frame: Json) -> None:
         item = frame["item"]

@@ -108,6 +108,13 @@ class OpenAIModel(HttpPart):
 
 def _gather(calls: dict[object, _Call], fragment: dict[str, Any]) -> None:
     key = fragment.get("index", fragment.get("id"))  # Some servers send each call whole, with no index.
+    if (
+        key in calls
+        and fragment.get("id")
+        and fragment["id"] != calls[key].id
+        and (fragment.get("function") or {}).get("name")
+    ):
+        calls[object()] = calls.pop(key)  # Others give every call the index 0.
     if key not in calls:
         calls[key] = _Call(fragment.get("id") or f"call_{uuid.uuid4().hex[:24]}")
     function = fragment.get("function") or {}
