@@ -154,3 +154,17 @@ async def test_a_request_whose_preamble_is_interrupted_is_never_read_back():
         await call.ask("never mind that")
         await call.session.wait_idle()
     assert not call.payloads("approval.requested") and call.transcript[-1] == ("assistant", "All right.")
+
+
+@virtual_time
+async def test_an_approved_write_does_not_run_if_the_line_drops_while_the_caller_is_speaking():
+    bank = Bank()
+    async with SimulatedCall(bank.agent, REPLIES) as call:
+        await call.ask("pay the bill")
+        call.store.ledger.delay_s = 0.5
+        await call.caller.say("yes")
+        await call.until("approval.resolved")
+        await call.caller.say("stop", 1)
+        call.session.detach()
+        await asyncio.sleep(5)
+    assert not bank.paid

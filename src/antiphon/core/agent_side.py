@@ -72,10 +72,11 @@ class AgentSide:
             self._operations.repeats.reply_heard(answer.results_seen)
 
     def provider_lost(self) -> None:
-        if self.answer and self.answer.generation == "running":
+        if self.answer and self.answer.generation == "running" and self.answer.purpose != "apology":
             self.end_answer("failed")
         self.responses.drop_waiting()
-        self.responses.queue("apology")
+        if not (self.answer and self.answer.purpose == "apology"):
+            self.responses.queue("apology")
         self.ending = EndRequested("provider_failed", after_speech=True, firm=True)
 
     def use_free_floor(self) -> None:

@@ -79,7 +79,7 @@ class Conversation:
             case inputs.TurnTyped():
                 self._user.typed(event)
             case inputs.TurnAbandoned():
-                self._user.discard()
+                self._user.abandon()
             case inputs.Decided():
                 self._gate.decide(approved=event.approved, by="button", began_ms=self._step.now_ms)
             case inputs.SpeechRequested():

@@ -27,7 +27,8 @@ State = Literal[
     "waiting", "screening", "unread", "reading", "armed", "recording", "recorded", "running", "compensating"
 ]
 AT_GATE: tuple[State, ...] = ("unread", "reading", "armed")
-UNDER_WAY: tuple[State, ...] = ("recording", "recorded", "running", "compensating")
+APPROVED: tuple[State, ...] = ("recording", "recorded")
+UNDER_WAY: tuple[State, ...] = (*APPROVED, "running", "compensating")
 
 HOLD_AFTER_MS = 1_200  # quicker tools are better waited for in silence
 HOLD_AGAIN_MS = 15_000
@@ -155,6 +156,11 @@ class Operations:
             if operation.call.response_id == response_id:
                 self.drop(operation, "abandoned")
 
+    def withhold(self, answer: Answer) -> None:
+        """Drop the writes that are approved and have not started."""
+        for operation in self.find(*APPROVED):
+            self.drop(operation, answer, quiet=False)
+
     def stop(self, *, compensate: bool) -> None:
         """Drop all that can be dropped. A write that has started is waited for, and undone if it can be."""
         for operation in list(self.open.values()):
@@ -194,8 +200,11 @@ class Operations:
         for other in list(self.open.values()):
             if other is operation or other.call.tool != call.tool or other.state == "waiting":
                 continue
-            if other.state in AT_GATE and len({other.call.response_id, call.response_id} - {None}) == 2:
+            newer = len({other.call.response_id, call.response_id} - {None}) == 2
+            if newer and other.state in AT_GATE:
                 self.answer(other, "superseded", quiet=True)
+            elif newer and other.state in APPROVED and other.call.arguments != call.arguments:
+                self.drop(other, "stopped", quiet=False)  # it may be a correction, and then both must not run
             elif other.call.arguments == call.arguments:
                 self.answer(operation, "in_progress", quiet=other.state not in UNDER_WAY)
                 return True

@@ -7,7 +7,7 @@ from antiphon.core.agent_side import AgentSide
 from antiphon.core.commands import CommitTurn, DiscardTurn, OpenTurn
 from antiphon.core.gate import Gate
 from antiphon.core.inputs import Connected, SpeechStarted, SpeechStopped, TurnTyped, WordsJudged
-from antiphon.core.operations import Operations
+from antiphon.core.operations import APPROVED, Operations
 from antiphon.core.policy import Policy
 from antiphon.core.responses import REPLY, Response
 from antiphon.core.step import Step
@@ -99,6 +99,12 @@ class UserSide:
             self._step.emit(DiscardTurn(self.turn.id))
             self.turn, self._agent.quiet_since_ms = None, self._step.now_ms
 
+    def abandon(self) -> None:
+        """The turn is lost unheard. It may have been a "stop", so a write that it was holding back must not run."""
+        if self.turn:
+            self._operations.withhold("stopped")
+        self.discard()
+
     def close(self) -> None:
         """The call is over. Words that are known are kept, and nothing comes of them."""
         said = self.turn and (self.turn.words or self.turn.earlier_words)
@@ -129,7 +135,7 @@ class UserSide:
                 self._take_floor()
             return
         # An approved write is held back while the user speaks, so the words decide its fate too.
-        gated = self._gate.operation is not None or bool(self._operations.find("recording", "recorded"))
+        gated = self._gate.operation is not None or bool(self._operations.find(*APPROVED))
         words = turn.verdict(step, link, overlapping=answer is not None, gated=gated)
         if words is None:
             return
@@ -221,8 +227,7 @@ class UserSide:
             operations.stop(compensate=True)
             return False
         if words.approval == "no" and self._gate.operation is None:
-            for operation in operations.find("recording", "recorded"):
-                operations.drop(operation, "declined", quiet=False)
+            operations.withhold("declined")
         return not self._gate.hear(words, began_ms)
 
     def _pass_over(self, turn: Turn, words: WordsJudged) -> None:

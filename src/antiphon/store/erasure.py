@@ -22,7 +22,14 @@ SWEEP_S = 60
 SESSIONS_PER_TRANSACTION = 20  # on SQLite the ledger waits for each
 _SESSIONS, _OPERATIONS = schema.sessions.c, schema.operations.c
 _SETTLED = _OPERATIONS.state.not_in(UNSETTLED)
-_BLANK = {"principal": "", "arguments": "{}", "withheld": [], "read_back": None, "approval": None, "output": None}
+_BLANK: dict[str, object] = {
+    "principal": "",
+    "arguments": "{}",
+    "withheld": [],
+    "read_back": None,
+    "approval": None,
+    "output": None,
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,7 +28,7 @@ async def export(store: SqlStore, session: Summary, form: str) -> bytes:
 
 def entry_fields(entry: Entry) -> dict[str, Any]:
     fields = asdict(entry)
-    return {"role": "tool"} | fields.pop("item") | fields
+    return {"role": "tool", **fields.pop("item"), **fields}
 
 
 def printable(text: str) -> str:

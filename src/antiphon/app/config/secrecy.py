@@ -28,8 +28,8 @@ def hide(value: Any, secret: bool = False) -> Any:
 def restore(edited: Any, stored: Any) -> Any:
     """Put back what `hide` took out, or raise `ConfigError` if the edit would send it, or a variable, elsewhere."""
     if isinstance(edited, list):
-        before = stored if isinstance(stored, list) else [stored]
-        return [restore(item, before[at] if at < len(before) else None) for at, item in enumerate(edited)]
+        items = stored if isinstance(stored, list) else [stored]
+        return [restore(item, items[at] if at < len(items) else None) for at, item in enumerate(edited)]
     if isinstance(edited, Mapping):
         before = stored if isinstance(stored, Mapping) else {}
         table = {key: restore(item, before.get(key)) for key, item in edited.items()}
