@@ -3,7 +3,7 @@ FROM python:3.11-slim-bookworm AS build
 # Add `local` for the keyless models, `webrtc` or `mcp`.
 ARG EXTRAS=postgres
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml hatch_build.py README.md LICENSE ./
 COPY src ./src
 RUN python -m venv /opt/antiphon && /opt/antiphon/bin/pip install --no-cache-dir ".[${EXTRAS}]"
 

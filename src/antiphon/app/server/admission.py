@@ -14,7 +14,7 @@ from antiphon.transports.allowance import Allowance
 Status = Literal["ready", "draining", "full", "overloaded"]
 
 _BURST_S = 2
-_BUSY = 0.4  # a loop that uses less of its core is late for other reasons, which refusing calls would not cure
+_BUSY = 0.2  # a loop that uses less of its core is late for other reasons, which refusing calls would not cure
 _REFUSALS = {
     "draining": "The server is shutting down. Try again.",
     "full": "The server is full. Try again, or raise [server] max_calls.",
