@@ -1,6 +1,6 @@
 """Puts the Silero speech detector into the package when it is built, so that users never download it.
 
-Its makers' package cannot be a dependency, because that needs PyTorch. Only the model and its licence are taken from it.
+Its makers' package cannot be a dependency, because that needs PyTorch. Only the model and its licence are taken.
 """
 
 import hashlib

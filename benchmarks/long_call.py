@@ -1,6 +1,7 @@
 """The wait, the context's size and the process's memory at the end of a 1,000-turn call, against those at turn 100.
 
-The model is scripted and takes 20 ms, and turns are typed, so the wait is that and Antiphon's own time. The store is real.
+The model is scripted and takes 20 ms, and turns are typed, so the wait is that and Antiphon's own time.
+The store is real.
 """
 
 import asyncio

@@ -89,7 +89,8 @@ async def measure(folder, sessions, turns, trials):
                 await page.goto(site.url + path, wait_until="commit")
                 await page.evaluate(
                     """(drawn) => new Promise((done) => {
-                        const look = () => requestAnimationFrame(document.querySelector(drawn) ? () => setTimeout(done) : look);
+                        const painted = () => setTimeout(done);
+                        const look = () => requestAnimationFrame(document.querySelector(drawn) ? painted : look);
                         look();
                     })""",
                     drawn,

@@ -14,6 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from antiphon.errors import ConfigError, StoreError
+from antiphon.extras import missing_extra
 from antiphon.store.location import describe
 
 T = TypeVar("T")
@@ -88,7 +89,7 @@ class Database:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
 
     def scrub(self) -> None:
-        """Blocks. SQLite zeroes what is deleted, but older copies of its pages stay in the log until that is emptied."""
+        """Blocks. SQLite zeroes what is deleted, but old copies of its pages stay in the log until it is emptied."""
         if self.file:
             with self._turn(), self.connect() as connection:
                 if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
@@ -161,7 +162,7 @@ def _postgresql_engine(url: URL, *, durable: bool) -> Engine:
             url, hide_parameters=True, pool_pre_ping=True, connect_args=arguments, **_isolation(durable)
         )
     except ImportError:
-        raise ConfigError("PostgreSQL needs its driver: pip install 'antiphon[postgres]'.") from None
+        raise ConfigError(missing_extra("postgres", "PostgreSQL")) from None
     _on_connect(
         engine,
         f"SET lock_timeout = {LOCK_WAIT_MS}",

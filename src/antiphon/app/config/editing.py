@@ -78,7 +78,7 @@ class ConfigFile:
         """The new file is written beside the old one, under a name that is also the lock, and then takes its place."""
         text, draft = self._document.as_string(), self.path.with_name(f"{self.path.name}.lock")
         try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:  # noqa: PTH123
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 try:
                     if not version == self.version == ConfigFile(self.path).version:
                         raise StaleEditError("The file has changed since this page read it. Reload, and edit again.")
