@@ -15,9 +15,7 @@ runs:
       - wait: speech
       - {after: 3, hang_up: true}
     expect:
-      - {speech: sorry|moment, pick: first, starts: under 15}
-      # A vendor that ends turns is first given time to reply by itself.
-      - {speech: sorry|moment, pick: first, starts: under 12, unless_gap: turn_control}
+      - {speech: sorry|moment, pick: first, starts: under 12}
   - name: gone, with a fallback
     provider: {fallback: true}
     steps:

@@ -24,7 +24,7 @@ runs:
     steps:
       - {at: 1.5, ask: "no, the other clinic"}
     expect:
-      - {replay: any, count: 100, text: same, speed: over 1}
+      - {replay: any, count: 100, text: same, speed: over 100}
   - name: the same again
     compare_with: the call
     steps:

@@ -173,7 +173,7 @@ def _replay(stage: Stage) -> None:
     """The speed is a multiple of real time, by the processor's own clock, so that other work does not lower it."""
     journal = stage.store.logs[stage.session.id].records
     for _ in range(stage.run.replays):
-        began = time.process_time()
+        began = time.thread_time()
         difference = first_difference(journal)
-        speed = journal[-1][0] / 1000 / max(1e-6, time.process_time() - began)
+        speed = journal[-1][0] / 1000 / max(1e-6, time.thread_time() - began)
         stage.record.add("replay", f"differs: {difference}" if difference else "same", speed=speed)

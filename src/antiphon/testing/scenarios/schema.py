@@ -1,4 +1,5 @@
 """What a scenario file may hold. All times are in seconds."""
+# ruff: noqa: RUF012 - these are pydantic models, which copy their defaults
 
 import inspect
 from pathlib import Path
