@@ -110,7 +110,7 @@ async def test_a_process_killed_in_mid_download_leaves_no_broken_model(stand_in)
 
 async def test_a_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
-    with pytest.raises(ProviderError, match=r"pip install '\.\[local\]'"):
+    with pytest.raises(ProviderError, match=r'needs the "local" extra\. Add it with: .*pip install'):
         await WhisperRecogniser().warm()
 
 

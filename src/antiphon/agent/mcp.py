@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from antiphon.agent.context import ToolContext
 from antiphon.agent.tools import PlainArguments, Tool, ToolPolicy, check_policy
 from antiphon.errors import AntiphonError, ConfigError, ToolError
+from antiphon.extras import missing_extra
 from antiphon.ports.provider import ToolSpec
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ class McpServer:
         try:
             await connection.ready()
         except ImportError:
-            raise ConfigError("MCP servers need the SDK: pip install 'antiphon[mcp]'.") from None
+            raise ConfigError(missing_extra("mcp", "An MCP server")) from None
         except Exception as error:
             cause: BaseException = error
             while isinstance(cause, BaseExceptionGroup):

@@ -13,6 +13,7 @@ from pathlib import Path
 import platformdirs
 
 from antiphon.errors import ProviderError
+from antiphon.extras import missing_extra
 
 
 def model_error(message: str) -> ProviderError:
@@ -26,9 +27,7 @@ def first_line(error: BaseException) -> str:
 def require(*modules: str) -> None:
     for module in modules:
         if importlib.util.find_spec(module) is None:
-            raise model_error(
-                f"The local models need the {module} package. In Antiphon's folder, run: pip install '.[local]'"
-            )
+            raise model_error(missing_extra("local", "A local model"))
 
 
 def cache_folder() -> Path:

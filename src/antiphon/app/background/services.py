@@ -19,6 +19,7 @@ from antiphon.app.background.tasks import Tasks
 from antiphon.app.concurrency import cancel
 from antiphon.app.config import Config
 from antiphon.errors import ConfigError, StoreError
+from antiphon.extras import missing_extra
 from antiphon.ports.provider import Provider
 from antiphon.ports.store import Store
 from antiphon.runtime.notifier import Notifier
@@ -46,7 +47,7 @@ class Background:
         self._declared = _declared_tasks(agent)
         self._tasks: Tasks | None = None
         if self._declared and not can_run_tasks():
-            raise ConfigError("Background tasks need DBOS: pip install 'antiphon[tasks]'.")
+            raise ConfigError(missing_extra("tasks", "A background task"))
 
     @property
     def tasks(self) -> Tasks:

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from antiphon.errors import ConfigError
+from antiphon.extras import missing_extra
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.metrics import MeterProvider
@@ -45,7 +46,7 @@ def _providers(endpoint: str) -> tuple["TracerProvider", "MeterProvider"]:
         from opentelemetry.sdk.trace import TracerProvider
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
     except ImportError:
-        raise ConfigError("An OTLP endpoint is set, but its exporter is missing. Install antiphon[otel].") from None
+        raise ConfigError(missing_extra("otel", "An OTLP endpoint")) from None
 
     # Workers that shared an identity would overwrite each other's counts.
     name = os.environ.get("OTEL_SERVICE_NAME", "antiphon")

@@ -20,6 +20,7 @@ from antiphon.app.server.realtime.connection import NORMAL, Extension, RealtimeC
 from antiphon.app.server.realtime.routes import extensions_of
 from antiphon.app.server.state import Server
 from antiphon.app.server.web import RefusedError, read_body
+from antiphon.extras import missing_extra
 from antiphon.transports.realtime.configuration import Configuration
 from antiphon.transports.realtime.wire import ProtocolError, new_id
 
@@ -112,8 +113,10 @@ async def _load_aiortc() -> None:
     try:
         await asyncio.to_thread(importlib.import_module, "antiphon.transports.webrtc.peer")
     except ImportError:
-        remedy = "Install it with: pip install 'antiphon[webrtc]'"
-        raise RefusedError(501, "webrtc_not_installed", f"This server has no WebRTC. {remedy}") from None
+        log.error(missing_extra("webrtc", "WebRTC"))  # the command holds a path, which is no business of a caller's
+        raise RefusedError(
+            501, "webrtc_not_installed", "This server has no WebRTC. Its log says how to add it."
+        ) from None
 
 
 async def _read_offer(request: Request, grant: Grant) -> tuple[str, Grant]:
