@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from antiphon import Agent, tool
+from antiphon import Agent, ToolContext, tool
 from antiphon.agent.call import Call
 from antiphon.agent.hooks import HookPoint, hook
 from antiphon.agent.profiles import Budget, Profile
@@ -192,3 +192,17 @@ async def test_a_failing_subscriber_harms_nobody_and_nothing_outlives_the_sessio
             call.session.send_text(" ")
     await asyncio.sleep(0.1)
     assert asyncio.all_tasks() == {asyncio.current_task()}
+
+
+@virtual_time
+async def test_a_write_that_ends_the_call_itself_is_recorded_as_done():
+    @tool(confirm=False)
+    async def close_account(ctx: ToolContext) -> str:
+        """Close the account."""
+        await ctx.session.end("closed")
+        return "Closed."
+
+    async with SimulatedCall(Agent(tools=[close_account]), {"close": Use("close_account")}) as call:
+        await call.caller.say("close my account")
+        assert (await call.session.wait_ended()).reason == "closed"
+    assert [operation.state for operation in call.store.ledger.operations.values()] == ["done"]

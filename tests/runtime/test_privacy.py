@@ -3,7 +3,7 @@ import asyncio
 import numpy as np
 import pytest
 
-from antiphon import Agent, Consent, ToolContext, tool
+from antiphon import Agent, AntiphonError, Call, Consent, Profile, ToolContext, tool
 from antiphon.testing import SimulatedCall, Use, virtual_time
 
 CARD = "4111111111111111"
@@ -129,3 +129,67 @@ async def test_the_applications_own_write_goes_through_the_gate():
             assert (await acting).status == {"no": "failed", "yes": "done"}[answer]
     assert booked == ["Friday"] and len(call.store.ledger.operations) == 1
     assert await call.session.confirm("Anybody there?") is False
+
+
+@virtual_time
+async def test_consent_that_comes_another_way_ends_the_question():
+    async with SimulatedCall(Agent(consent=Consent(["processing"], ask=["processing"])), {}) as call:
+        await call.caller.next_sound()
+        call.session.set_consent("processing", True)
+        await call.session.wait_idle()
+        await call.ask("a question")
+        assert call.session.consents["processing"] and not call.session.ended
+    assert len(call.payloads("approval.requested")) == 1 and ("user", "a question") in call.transcript
+
+
+@virtual_time
+async def test_a_reopened_call_asks_again_for_the_consent_without_which_it_is_deaf():
+    agent = Agent(consent=Consent(ask=["processing"]))
+    async with SimulatedCall(agent, {}, call=Call("ann")) as first:
+        await first.caller.next_sound()
+    async with SimulatedCall(agent, {}, call=Call("ann"), store=first.store, session_id=first.session.id) as call:
+        await call.until("approval.armed")
+        call.session.decide(True)
+        assert (await call.until("consent.changed")).payload["given"]
+
+
+@virtual_time
+async def test_consent_can_be_withdrawn_under_a_profile_that_lists_its_tools():
+    agent = Agent(consent=Consent(ask=["recording"]), profiles={"default": Profile(tools=[])})
+    replies = {"recording": Use("withdraw_consent", {"kind": "recording"})}
+    async with SimulatedCall(agent, replies, call=Call(consents=["recording"])) as call:
+        await call.ask("please end the recording now")
+        assert not call.session.consents["recording"]
+
+
+@virtual_time
+async def test_a_verified_call_cannot_be_handed_to_somebody_else():
+    async with SimulatedCall(Agent(), {}) as call:
+        call.session.verify("ann")
+        call.session.verify("ann")
+        with pytest.raises(AntiphonError, match="another principal"):
+            call.session.verify("bob")
+    assert call.session.call.principal == "ann"
+
+
+@virtual_time
+async def test_a_caller_who_refuses_is_not_greeted_before_the_farewell():
+    async with SimulatedCall(Agent(greeting="Welcome.", consent=Consent(ask=["processing"])), {}) as call:
+        await call.until("approval.armed")
+        call.session.decide(False)
+        assert (await call.session.wait_ended()).reason == "no_consent"
+    assert "Welcome" not in str(call.transcript) and "Goodbye" in call.transcript[-1][1]
+
+
+@virtual_time
+async def test_a_hang_up_ends_a_write_that_is_waiting_for_a_secret():
+    @tool(confirm=False, timeout=90)
+    async def set_pin(ctx: ToolContext) -> str:
+        """Set the PIN."""
+        return await ctx.session.secure_entry("pin", "Your new PIN?")
+
+    async with SimulatedCall(Agent(tools=[set_pin]), {"PIN": Use("set_pin")}) as call:
+        await call.caller.say("change my PIN")
+        await call.until("secure_entry.requested")
+    assert call.caller.now_s < 5
+    assert [operation.state for operation in call.store.ledger.operations.values()] == ["failed"]

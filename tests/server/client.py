@@ -55,7 +55,7 @@ class Client:
         self.acknowledges = False
         self._extended = extended
 
-    async def send(self, kind, **fields):
+    async def send(self, kind, /, **fields):
         await self.socket.send(json.dumps({"type": kind, **fields}))
 
     async def receive(self):
@@ -88,7 +88,7 @@ class Client:
             await self.socket.wait_closed()
         return self.socket.close_code
 
-    async def refusal(self, kind, **fields):
+    async def refusal(self, kind, /, **fields):
         await self.send(kind, **fields)
         return (await self.until("error"))["error"]
 

@@ -56,3 +56,26 @@ def test_a_code_that_the_recogniser_wrote_as_a_decimal_is_masked():
 def test_a_new_question_ends_the_request_for_a_secret():
     turns = [("assistant", "Your PIN?"), ("user", "1234"), ("assistant", "What shall I send?"), ("user", "250")]
     assert redact_turns(turns, closed=True)[1::2] == [MASK, "250"]
+
+
+@pytest.mark.parametrize("text", ["CVC-739", "My pen is 4821.", "The Paxwords tulip 5", "The security coat is 312"])
+def test_a_cue_that_the_recogniser_garbled_still_counts(text):
+    assert not any(map(str.isdigit, redact(text)))
+
+
+def test_a_card_that_the_recogniser_wrote_as_prices_and_stray_words_is_masked():
+    said = ["Pay with $42.42, $18.46.", "then double-mino-7", "86.58"]
+    turns = [turn for text in said for turn in (("assistant", "Go on."), ("user", text))]
+    assert redact_turns(turns, closed=True)[1::2] == [f"Pay with {MASK}", f"then {MASK}", MASK]
+
+
+@pytest.mark.parametrize(
+    "text", ["I see on my card $62.48 and $18.46", "Try 3:30, 4:15, 5:00, 5:45 or 6:30", "My plan is 2027 or later"]
+)
+def test_lists_of_amounts_and_times_survive(text):
+    assert redact(text) == text
+
+
+def test_a_password_is_masked_where_the_agent_repeats_it():
+    turns = [("user", "My password is tulip 82"), ("assistant", "I heard Tulip-82, thanks.")]
+    assert redact_turns(turns, closed=True)[1] == f"I heard {MASK}, thanks."

@@ -26,3 +26,7 @@ class Profile:
     enforcement: Literal["standard", "strict", "read_only"] = "standard"
     lock_instructions: bool = False  # a Realtime client cannot add to them
     budget: Budget | None = None
+
+    def allows(self, tool: str) -> bool:
+        """No list takes away the caller's means to withdraw consent, or the model's to look back over the call."""
+        return self.tools is None or tool in (*self.tools, "withdraw_consent", "look_up_earlier_turns")

@@ -53,7 +53,7 @@ async def brief(
 ) -> Briefing:
     closing = closing_tools(agent)
     tools = await resolve_tools([*agent.tools, *closing, *own, *extras.tools])
-    allowed = {tool.name: tool for tool in tools if profile.tools is None or tool.name in profile.tools}
+    allowed = {tool.name: tool for tool in tools if profile.allows(tool.name)}
     added = "" if profile.lock_instructions else extras.instructions
     parts = (fill(agent.instructions, agent.variables), fill(profile.context, agent.variables), added)
     settings = SessionSettings(

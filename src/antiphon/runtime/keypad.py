@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
+from antiphon.core.commands import ReportGate
 from antiphon.core.inputs import Decided
 from antiphon.runtime.line import Line
 from antiphon.runtime.listening import Listening
@@ -11,6 +12,7 @@ from antiphon.words.redaction import redact
 
 GAP_S = 4.0  # after the last key, if no hash sign ends the entry
 MAX_KEYS = 64
+ANSWER_S = 1.5  # a 1 or a 2 must stand alone this long: it may be the start of a corrected amount, such as 150
 
 
 class Keypad:
@@ -23,27 +25,30 @@ class Keypad:
         self._keep_secret = keep_secret
         self._keys = ""
         self._secret = False
+        self._gate: ReportGate | None = None  # as it stood at the first key
         self._timer: asyncio.TimerHandle | None = None
 
     def press(self, key: str) -> None:
         self.close()
         if not self._keys:
             self._secret = self._privacy.entry is not None
+            self._gate = self._line.gate if self._line.inbox.conversation.at_gate else None
         if not self._secret:
             self._line.publish("user.keypad")
-            if self._line.inbox.conversation.at_gate and not self._keys and key in ("1", "2"):
-                self._line.submit(Decided(approved=key == "1"))
-                return
         self._keys = "" if key == "*" and self._secret else self._keys + key.strip("#")
         if key == "#" or len(self._keys) >= MAX_KEYS:
             self._enter()
         else:
             # Somebody who is reading from a card may take their time.
-            self._timer = asyncio.get_running_loop().call_later(GAP_S * (2 if self._secret else 1), self._enter)
+            gap_s = 2 * GAP_S if self._secret else ANSWER_S if self._is_answer(self._keys) else GAP_S
+            self._timer = asyncio.get_running_loop().call_later(gap_s, self._enter)
 
     def close(self) -> None:
         if self._timer:
             self._timer.cancel()
+
+    def _is_answer(self, keys: str) -> bool:
+        return self._gate is not None and keys in ("1", "2")
 
     def _enter(self) -> None:
         keys, self._keys = self._keys, ""
@@ -51,6 +56,9 @@ class Keypad:
             return
         if self._secret or self._privacy.entry:
             self._privacy.submit_secret(keys)  # dropped if the tool has stopped waiting
+        elif self._is_answer(keys):
+            if keys == "2" or self._gate is self._line.gate:  # else the read-back had not ended when it was pressed
+                self._line.submit(Decided(approved=keys == "1"))
         else:
             shown = keys if redact(keys) == keys else self._keep_secret("keypad", keys)
             self._listening.type(f"(keypad) {shown}", respond=True)

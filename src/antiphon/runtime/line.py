@@ -45,6 +45,7 @@ class Line:
     notes: Sequence[ContextItem] = ()  # stand in for the entries before `verbatim_from_ms`
     verbatim_from_ms: int = 0
     recorder: Monitor | None = None
+    gate: ReportGate | None = None  # the last word on it
     ended: bool = False
     history: History = field(default_factory=History)
     subscribers: list[Subscriber] = field(default_factory=list)
@@ -70,7 +71,7 @@ class Line:
         self.publisher.publish(self.subscribers, kind, about, payload)
 
     def publish_gate(self, gate: ReportGate, operation_id: str | None, read_back: str) -> None:
-        call_id = gate.call_id
+        call_id, self.gate = gate.call_id, gate
         if gate.state in ("reading", "reading_repeat"):
             self.publish("approval.requested", call_id, call_id=call_id, operation_id=operation_id, read_back=read_back)
         elif gate.state == "armed":

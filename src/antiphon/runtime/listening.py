@@ -15,7 +15,7 @@ from antiphon.ports import provider
 from antiphon.ports.models import SpeechEdge, TurnCues
 from antiphon.runtime.line import Line
 from antiphon.runtime.microphone import KEPT_MS, Microphone
-from antiphon.words.approval import judge_reply
+from antiphon.words.approval import calls_it_off, judge_reply
 from antiphon.words.language import detect_language
 from antiphon.words.overlap import judge_overlap
 from antiphon.words.repair import is_repair
@@ -63,6 +63,7 @@ class Listening:
         self.open_turn: UserTurn | None = None
         self.turns: deque[UserTurn] = deque(maxlen=16)  # a transcript can come several turns late
         self.onset_ms = 0
+        self.approved: dict[str, str] = {}  # the read-back of each write that is under way
         self._line = line
         self._backdrop = backdrop
         self._item: str | None = None  # what is being sent under core turn control
@@ -259,6 +260,8 @@ class Listening:
             meaning = "backchannel"  # too early to count, and no reason to start the read-back again
         elif (meaning == "backchannel" and turn.backdrop.speaking == "no") or (meaning == "nothing" and turn.typed):
             meaning = "speech"
+        if self.approved and calls_it_off(text, " ".join(self.approved.values())):
+            meaning = "stop"
         word_count = len(WORD.findall(text))
         brief = word_count <= 2 and len(text) <= 12 and not any(map(str.isdigit, text))
         wait_ms = self._wait_ms(turn, text) if final and turn.ending else 0

@@ -14,11 +14,13 @@ from antiphon.errors import ProviderError
 from antiphon.ports.provider import ToolSpec, Usage
 from antiphon.runtime.aside import ask_aside
 from antiphon.runtime.line import Line
+from antiphon.words.redaction import find_secrets, redact, redact_turns, turns_of
 
 # Each summary costs a request and a model's prompt cache, so they come some ten turns apart.
 VERBATIM_ENTRIES, ENTRIES_PER_SUMMARY = 24, 20
 MAX_SUMMARY_CHARS, MAX_LINE_CHARS, MAX_FACTS, MAX_LISTED = 1_500, 300, 100, 20
 SUMMARY_LIMIT_S = 120
+CUE_ENTRIES = 8  # this many neighbours tell redaction what a turn's digits are
 
 _INSTRUCTIONS = """You keep the notes of a call. Bring them up to date with the new turns. Answer in exactly this form:
 Summary: the whole call so far, in at most 120 words
@@ -87,12 +89,14 @@ class NoteTaker:
         due = len(uncovered) >= VERBATIM_ENTRIES + ENTRIES_PER_SUMMARY and total >= self._tried_at + ENTRIES_PER_SUMMARY
         if due and line.services.flags.summaries and (self._task is None or self._task.done()):
             cut = min(len(uncovered) - VERBATIM_ENTRIES, 5 * ENTRIES_PER_SUMMARY)
-            self._task = line.spawn(self._summarise(uncovered[:cut], uncovered[cut].started_ms))
+            self._task = line.spawn(
+                self._summarise(uncovered[:cut], self._redacted(uncovered[:cut]), uncovered[cut].started_ms)
+            )
 
-    async def _summarise(self, entries: Sequence[Entry], until_ms: int) -> None:
+    async def _summarise(self, entries: Sequence[Entry], lines: Mapping[str, str], until_ms: int) -> None:
         line, notes = self._line, self.notes
         source = next(each for each in line.services.providers if each.name == line.link.info.provider)
-        request = f"Notes so far:\n{notes.text() or 'none'}\n\nNew turns:\n" + "\n".join(map(_written, entries))
+        request = f"Notes so far:\n{notes.text() or 'none'}\n\nNew turns:\n" + "\n".join(lines.values())
         try:
             async with asyncio.timeout(SUMMARY_LIMIT_S):
                 answer = await ask_aside(source, _INSTRUCTIONS, request, on_usage=self._on_usage)
@@ -110,12 +114,27 @@ class NoteTaker:
             :MAX_LISTED
         ]
         done = (e for e in entries if isinstance(e.item, ToolExchange) and e.item.call_id in self._writes)
-        notes.operations = [*notes.operations, *(_written(entry)[:MAX_LINE_CHARS] for entry in done)][-MAX_LISTED:]
+        notes.operations = [*notes.operations, *(lines[entry.id][:MAX_LINE_CHARS] for entry in done)][-MAX_LISTED:]
         self._show()
         line.publish("context.summarised", until_ms=until_ms)
         line.checkpoint()
         if first:
             self._on_first()
+
+    def _redacted(self, entries: Sequence[Entry]) -> dict[str, str]:
+        """By id. Notes are stored, and a secret that a model has put in its own words can no longer be told."""
+        history = self._line.history.entries
+        first = len(history) - len(self._line.history.since(entries[0].started_ms))
+        around = history[max(0, first - CUE_ENTRIES) : first + len(entries) + CUE_ENTRIES]
+        turns = turns_of(entry.item for entry in around)
+        spoken = (entry.id for entry in around if isinstance(entry.item, Message))
+        texts, secrets = dict(zip(spoken, redact_turns(turns, closed=True), strict=True)), find_secrets(turns)
+        return {
+            entry.id: f"{entry.item.role}: {texts[entry.id]}"
+            if isinstance(entry.item, Message)
+            else redact(_written(entry), secrets)
+            for entry in entries
+        }
 
     def _show(self) -> None:
         text = self.notes.text()

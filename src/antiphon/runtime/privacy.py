@@ -12,6 +12,8 @@ from antiphon.runtime.questions import Questions
 from antiphon.runtime.recorder import Recorder
 from antiphon.words.phrases import phrase
 
+_HUNG_UP = "the call ended before the value was entered."
+
 
 class Privacy:
     def __init__(self, line: Line, microphone: Microphone, questions: Questions, leave: Callable[[str], None]) -> None:
@@ -24,25 +26,30 @@ class Privacy:
         self._questions = questions
         self._leave = leave
         self._asking: ConsentKind | None = None
+        self._answer: asyncio.Future[bool] | None = None
 
-    def start(self, earlier: dict[ConsentKind, bool] | None) -> None:
-        """`earlier` is what a reopened session had been given."""
-        self.consents |= earlier or {}
-        for kind in self._line.call.consents if earlier is None else ():
+    def start(self, *, reopened: bool) -> None:
+        for kind in () if reopened else self._line.call.consents:
             self._line.publish("consent.changed", kind=kind, given=True, by="application")
         self._apply()
-        wanted = [kind for kind in self.policy.ask if earlier is None or kind in self.policy.required]
+        needed = ("processing", *self.policy.required)  # without these the reopened call would be deaf
+        wanted = [kind for kind in self.policy.ask if not reopened or kind in needed]
         self._ask([kind for kind in KINDS if kind in wanted])
 
     def set(self, kind: ConsentKind, *, given: bool, by: str) -> None:
         self.consents[kind] = given
+        if kind == self._asking and self._answer and not self._answer.done():
+            self._questions.withdraw(self._answer)
         self._line.publish("consent.changed", kind=kind, given=given, by=by)
         self._apply()
         self._line.checkpoint()
         if not given and by == "user" and (kind == "processing" or kind in self.policy.required):
+            self._line.submit(inputs.InterruptRequested())  # a greeting that waited for the answer, say
             self._leave("no_consent")
 
     async def enter_secret(self, name: str, prompt: str, timeout_s: float) -> str:
+        if self._line.ended:
+            raise ToolError(_HUNG_UP)
         if self.entry is not None:
             raise ToolError("another value is being entered.")
         self.entry = asyncio.Future()
@@ -59,12 +66,16 @@ class Privacy:
             self._line.submit(inputs.EntryChanged(open=False))
             self._line.publish("secure_entry.ended", name=name)
 
-    def submit_secret(self, value: str) -> None:
-        if self.entry and not self.entry.done():
-            self.entry.set_result(value)
+    def submit_secret(self, value: str) -> bool:
+        if self.entry is None or self.entry.done():
+            return False
+        self.entry.set_result(value)
+        return True
 
     def close(self) -> None:
         self._record(wanted=False)
+        if self.entry and not self.entry.done():  # a write that waits for it would keep the session open
+            self.entry.set_exception(ToolError(_HUNG_UP))
 
     def _ask(self, kinds: list[ConsentKind]) -> None:
         """One after the other, since only a caller who agreed to be heard can answer the next by voice."""
@@ -72,12 +83,13 @@ class Privacy:
         self._asking = kinds[0] if kinds else None
         self._apply()
         if kinds:
-            answer = self._questions.ask(phrase(f"consent_{kinds[0]}", self._line.language))
-            answer.add_done_callback(lambda _: self._answered(kinds, given=answer.result()))
+            self._answer = self._questions.ask(phrase(f"consent_{kinds[0]}", self._line.language))
+            self._answer.add_done_callback(lambda answer: self._answered(kinds, answer))
 
-    def _answered(self, kinds: list[ConsentKind], *, given: bool) -> None:
+    def _answered(self, kinds: list[ConsentKind], answer: asyncio.Future[bool]) -> None:
         if not self._line.ended:
-            self.set(kinds[0], given=given, by="user")
+            if not answer.cancelled():
+                self.set(kinds[0], given=answer.result(), by="user")
             self._ask(kinds[1:] if self.consents["processing"] else [])
 
     def _apply(self) -> None:

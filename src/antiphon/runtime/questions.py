@@ -3,7 +3,7 @@
 import asyncio
 
 from antiphon.core import commands
-from antiphon.core.inputs import QuestionAsked
+from antiphon.core.inputs import Decided, QuestionAsked
 from antiphon.runtime.line import Line
 
 
@@ -20,10 +20,19 @@ class Questions:
         self._line.submit(QuestionAsked(question_id))
         return answer
 
+    def withdraw(self, answer: asyncio.Future[bool]) -> None:
+        """Stop asking, since the answer has come another way."""
+        answer.cancel()
+        gate = self._line.gate
+        if gate and gate.call_id in self.open and self.open[gate.call_id][1] is answer:
+            self._line.submit(Decided(approved=False))
+
     def perform(self, command: commands.ReportGate | commands.AnswerCall) -> None:
         text, answer = self.open[command.call_id]
         if isinstance(command, commands.ReportGate):
             self._line.publish_gate(command, None, text)
+            if answer.cancelled() and command.state == "reading":
+                self.withdraw(answer)
             return
         del self.open[command.call_id]
         if not answer.done():

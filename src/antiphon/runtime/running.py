@@ -29,7 +29,7 @@ from antiphon.runtime.inbox import Inbox
 from antiphon.runtime.keypad import Keypad
 from antiphon.runtime.line import Line
 from antiphon.runtime.listening import Listening
-from antiphon.runtime.notes import NoteTaker
+from antiphon.runtime.notes import CUE_ENTRIES, NoteTaker
 from antiphon.runtime.privacy import Privacy
 from antiphon.runtime.questions import Questions
 from antiphon.runtime.requests import Request
@@ -83,6 +83,8 @@ class Running:
         channel = line.transport.info.channel
         record = SessionRecord(line.id, line.call.principal, channel, line.agent.name, info.provider, started_at)
         line.log = services.store.log(record)
+        for entry in line.history.entries[-CUE_ENTRIES:]:  # so that redaction knows what the caller was being asked
+            line.log.put_entry(entry)
         # Numbering from the elapsed time puts a reopened session past whatever a crash left unrecorded.
         line.publisher = Publisher(line.id, line.log, line.now_ms, started_at, first=elapsed_ms + 1)
         policy = self._policy(budget, elapsed_ms + 1)
@@ -94,12 +96,17 @@ class Running:
 
         details = {"provider": info.provider, "model": info.model, "turn_control": info.turn_control}
         opening = {"at_ms": line.now_ms(), "reopened": stored is not None}
-        line.publish(
-            "session.started", **details, **opening, capabilities=sorted(line.link.capabilities), gaps=self._gaps()
-        )
+        privacy = self.privacy
+        privacy.consents |= checkpoint.get("consents", {})
+        consent = {
+            "consents": dict(privacy.consents),
+            "wanted": sorted({*privacy.policy.required, *privacy.policy.ask}),
+        }
+        abilities = {"capabilities": sorted(line.link.capabilities), "gaps": self._gaps()}
+        line.publish("session.started", **details, **opening, **abilities, consent=consent)
         self._connected()
         self.listening.microphone.open(self.listening.on_edge)
-        self.privacy.start(checkpoint.get("consents") if stored else None)
+        privacy.start(reopened=stored is not None)
         self.tool_calls.recall(past)
         for event in self._early:
             self._on_provider(event)

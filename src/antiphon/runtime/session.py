@@ -10,7 +10,7 @@ from typing import Self
 
 from antiphon.agent.agent import Agent
 from antiphon.agent.call import Call, CallResult
-from antiphon.agent.consent import ConsentKind, check_kind
+from antiphon.agent.consent import Consent, ConsentKind, check_kind
 from antiphon.agent.profiles import Profile
 from antiphon.agent.tools import Tool, ToolSource
 from antiphon.core import inputs
@@ -21,6 +21,7 @@ from antiphon.ports.provider import SessionInfo
 from antiphon.ports.store import StoredSession
 from antiphon.ports.transport import Transferrer, Transport
 from antiphon.runtime.actions import Outcome, ToolRunner
+from antiphon.runtime.actions.settlement import writing_for
 from antiphon.runtime.briefing import Briefing, Extras, brief, fill, profile_of
 from antiphon.runtime.call_control import consent_tools
 from antiphon.runtime.events import Event, EventStream, Subscriber
@@ -56,6 +57,7 @@ class Session:
         self._parts: Running = Running(self._line, self._runner, self.update)
         self._extras = Extras()
         self._messages = 0
+        self._verified_as: str | None = None
 
     # State
 
@@ -132,10 +134,11 @@ class Session:
             self._submit(inputs.EndRequested(reason))
 
     async def end(self, reason: str = "ended") -> None:
-        """End now. Returns once running writes have finished and all is stored."""
+        """End now. Returns once running writes have finished and all is stored, or at once if one of them calls it."""
         if self._parts.is_open:
             self.hang_up(reason)
-            await self._parts.closed.wait()
+            if writing_for.get() != self.id:
+                await self._parts.closed.wait()
 
     async def wait_ended(self) -> CallResult:
         await self._parts.closed.wait()
@@ -265,7 +268,10 @@ class Session:
         self._line.log.delete_entry(entry_id)
 
     def verify(self, principal: str) -> None:
-        """The application has established who the caller is."""
+        """The application has established who the caller is. The whole session becomes that principal's."""
+        if self._verified_as not in (None, principal):
+            raise AntiphonError("This call is already another principal's, and holds their data. Start a new call.")
+        self._verified_as = principal
         self._line.call = replace(self.call, principal=principal, verified=True)
         if self._parts.is_open:
             self._line.log.set_principal(principal)
@@ -331,6 +337,11 @@ class Session:
     def consents(self) -> Mapping[ConsentKind, bool]:
         return dict(self._parts.privacy.consents)
 
+    @property
+    def consent_policy(self) -> Consent:
+        """The first agent's, which holds for the whole call."""
+        return self._parts.privacy.policy
+
     def set_consent(self, kind: ConsentKind, given: bool, *, by: str = "application") -> None:
         """Takes effect at once, and leaves an audit entry."""
         check_kind(kind)
@@ -343,9 +354,14 @@ class Session:
         self._runner.keep_secret(name, value)
         return value
 
-    def submit_secret(self, value: str) -> None:
-        """The value from a page's field, after `secure_entry.requested`."""
-        self._parts.privacy.submit_secret(value[:MAX_TEXT_CHARS])
+    @property
+    def spoken_secrets(self) -> frozenset[str]:
+        """Codes and passwords that the caller has said, for a tool to pass to `redact` before it stores anything."""
+        return frozenset(self._runner.spoken_secrets)
+
+    def submit_secret(self, value: str) -> bool:
+        """The value from a page's field, after `secure_entry.requested`. False if no tool is waiting for one."""
+        return self._parts.privacy.submit_secret(value[:MAX_TEXT_CHARS])
 
     # A listener that drops and returns
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import orjson
+from pydantic_core import to_json
 
 from antiphon.agent.tools import Tool
 from antiphon.core import commands, inputs
@@ -18,10 +19,11 @@ from antiphon.core.inputs import Effect
 from antiphon.ports.ledger import Operation
 from antiphon.ports.provider import ToolCall
 from antiphon.runtime.actions import Invocation, Outcome, ToolRunner
-from antiphon.runtime.actions.outcomes import UNKNOWN
+from antiphon.runtime.actions.outcomes import UNKNOWN, with_undoing
 from antiphon.runtime.line import Line
 from antiphon.runtime.listening import Listening
 from antiphon.words.phrases import phrase
+from antiphon.words.redaction import find_secrets, turns_of
 
 _ANSWERS: dict[Answer, str] = {
     "repeat": "This was already done, and has not been done again. Tell the user so. Its result was: {earlier}",
@@ -35,6 +37,7 @@ _ANSWERS: dict[Answer, str] = {
     "unheard_request": "Not done: the user's words did not come through. Ask them to say it again.",
     "too_many_rounds": "Not done: too many tool calls for one request.",
 }
+_SECRET_REACH = 16  # lines of the context, in which to look for a spoken secret that the arguments may repeat
 _NEVER_STOOD: tuple[Answer, ...] = ("abandoned", "superseded")
 _RUNNING = "Still running; there is no result yet. Do not call it again or guess the outcome."
 _UNAPPROVED = "Not done yet. It will be read back to the user, and runs only on their yes. Do not say that it is done."
@@ -89,7 +92,7 @@ class ToolCalls:
 
     def act(self, tool: Tool, arguments: Mapping[str, Any], operation_id: str | None = None) -> asyncio.Future[Outcome]:
         """A call of the application's, under the same policy, gate and ledger as the model's."""
-        call = ToolCall("", f"act_{uuid.uuid4().hex[:24]}", tool.name, orjson.dumps(arguments).decode())
+        call = ToolCall("", f"act_{uuid.uuid4().hex[:24]}", tool.name, to_json(arguments).decode())
         invocation = self._runner.freeze(call, {tool.name: tool}, self._line.language or "en", operation_id)
         result = asyncio.Future[Outcome]()
         self._submit(_Pending(invocation, self._line.now_ms(), invocation.refusal or "", result=result))
@@ -167,6 +170,8 @@ class ToolCalls:
                 line.publish_gate(command, pending.invocation.operation_id, self.read_back(call_id))
             case commands.RecordOperation():
                 pending.status, pending.recorded = _RUNNING, True
+                if pending.invocation.read_back:
+                    self._listening.approved[call_id] = pending.invocation.read_back
                 pending.task = self._spawn_write(self._record(pending, self._approval(command.approved_by)))
             case commands.RunTool():
                 if not pending.invocation.writes:
@@ -183,6 +188,7 @@ class ToolCalls:
             case commands.CompensateOperation():
                 self._spawn_write(self._compensate(pending))
             case commands.AnswerCall():
+                self._listening.approved.pop(call_id, None)
                 self._answer(self._pending.pop(call_id), command)
 
     def _unsettled(self) -> Sequence[Entry]:
@@ -209,6 +215,7 @@ class ToolCalls:
 
     def _publish_request(self, pending: _Pending) -> None:
         call = pending.invocation.call
+        self._runner.spoken_secrets |= find_secrets(turns_of(self._line.context()[-_SECRET_REACH:]))
         self._line.publish(
             "tool.requested", call.call_id, call_id=call.call_id, name=call.name, response_id=call.response_id
         )
@@ -244,7 +251,9 @@ class ToolCalls:
 
     async def _compensate(self, pending: _Pending) -> None:
         assert pending.outcome is not None
-        self._finish(pending, await self._runner.compensate(pending.invocation, pending.outcome))
+        undoing = await self._runner.compensate(pending.invocation, pending.outcome)
+        pending.outcome, pending.output = with_undoing(undoing), undoing.output
+        self._line.submit(inputs.ToolFinished(pending.invocation.call.call_id, undoing.status))
 
     def _finish(self, pending: _Pending, outcome: Outcome) -> None:
         pending.outcome, pending.output = outcome, outcome.output

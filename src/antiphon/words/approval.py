@@ -33,6 +33,15 @@ _EXPANSIONS = [
 _WORD = re.compile(rf"[{HAN}]|[^\W{HAN}]+|[^\w\s.,!;:\"“”«»。、—–-]")
 _SPACE_IN_CHINESE = re.compile(f"(?<=[{HAN}]) (?=[{HAN}])")
 _QUESTION = re.compile(r"[?¿吗呢]|(.)不\1|\bли\b")
+# Only where the object can be nothing but the action in hand: "cancel my other booking" is a new request.
+_CALLING_OFF = re.compile(
+    r"(?<!n't )(?<!not )(?<!never )\b(?:stop|cancel|undo|abort|scrap|reverse) "
+    r"(?:it|that|this|(?:the|that|this) (?:payment|transfer|transaction))(?=\W*$|\W+(?:please|now|for me)\b|[,.!?])"
+    r"|\b(?:don't|do not) (?:send|pay|do|book|order) (?:it|that)\b(?! (?:again|twice))|\bchanged my mind\b"
+    r"|(?<!не )\b(?:отмени|останови)(?:те)? (?:это|его|платеж|перевод)\W*$|\bне отправляй|\bя передумал"
+    r"|(?<![不别])(?<!不要)(?:取消|撤销|停止)(?:它|这笔|付款|转账)|别[转付发]了|我改主意"
+)
+_QUESTIONS_ABOUT = re.compile(r"\b(?:if|later|how|when|did|why|can i|could i|если|как)\b|如果|怎么")
 _TRAILS_OFF = ("...", "-", "—", "–")
 
 
@@ -55,6 +64,15 @@ def judge_reply(text: str, *, read_back: str = "", language: str = "en") -> Verd
     # After "Cancel the order?", a bare "cancel" could mean either thing.
     undoing = grammar.UNDOING.search(asked)
     return "no" if grammar.REFUSING.search(sentence.replace(undoing[0], "") if undoing else sentence) else "unclear"
+
+
+def calls_it_off(text: str, read_back: str) -> bool:
+    """Whether this is a "stop" in more words, said after a yes to that read-back."""
+    said = text.lower().replace("’", "'").replace("ё", "е")
+    # After "Cancel the order?", "cancel it" only repeats the yes.
+    return bool(_CALLING_OFF.search(said)) and not (
+        _QUESTIONS_ABOUT.search(said) or grammar.UNDOING.search(read_back.lower())
+    )
 
 
 def _join(words: list[str]) -> str:

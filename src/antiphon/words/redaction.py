@@ -1,13 +1,14 @@
 """Masks card numbers, security codes, one-time codes, passwords and API keys."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from stdnum import luhn
 
-from antiphon.core.context import Role
+from antiphon.core.context import ContextItem, Message, Role
 from antiphon.words import redaction_cues as cues
+from antiphon.words.dictation import Number, dictated_cards
 from antiphon.words.digit_runs import Run, find_runs
 
 MASK = "[redacted]"
@@ -16,27 +17,28 @@ CARD_LENGTHS = range(13, 20)
 # One misheard digit breaks the checksum and leaves the rest as telling as before. No phone number is this long.
 UNCHECKED_CARD_DIGITS = 15
 MIN_CODE_DIGITS = 3
+REPEATED_PASSWORD_LENGTHS = range(4, 65)
 # How far, in characters, a cue reaches to the number that it describes.
 CUE_REACH = 80
 
 _Span = tuple[int, int]
 
 
-@dataclass(slots=True)
-class _Number:
-    run: Run
-    turn: int
-    cue: str | None
-    is_quantity: bool
-    secret: bool
+def redact(text: str, known: Collection[str] = ()) -> str:
+    """Mask the secrets in one finished text. `known` ones, from `find_secrets`, need no cue."""
+    return redact_turns([("user", text)], closed=True, known=known)[0]
 
 
-def redact(text: str) -> str:
-    """Mask the secrets in one finished text."""
-    return redact_turns([("user", text)], closed=True)[0]
+def turns_of(items: Iterable[ContextItem]) -> list[tuple[Role, str]]:
+    return [(item.role, item.text) for item in items if isinstance(item, Message)]
 
 
-def redact_turns(turns: Sequence[tuple[Role, str]], *, closed: bool) -> list[str]:
+def find_secrets(turns: Sequence[tuple[Role, str]]) -> set[str]:
+    """The codes and passwords in these turns, to be known again where a model repeats them with no cue."""
+    return _values(turns, _read_numbers(turns), list(_passwords(turns)))
+
+
+def redact_turns(turns: Sequence[tuple[Role, str]], *, closed: bool, known: Collection[str] = ()) -> list[str]:
     """Mask each turn, reading the others for context.
 
     While the conversation is not `closed`, digits that end the last user turn may be the start of a card number, and
@@ -46,22 +48,26 @@ def redact_turns(turns: Sequence[tuple[Role, str]], *, closed: bool) -> list[str
     chains = _chains(turns, numbers)
     for chain in chains:
         _mark_split_cards(chain)
+    digits = list(dictated_cards(turns, numbers))
     last_user_turn = max((i for i, (role, _) in enumerate(turns) if role == "user"), default=None)
     if not closed and chains and chains[-1][-1].turn == last_user_turn and chains[-1][-1].run.closes_text:
         for number in chains[-1][-CARD_LENGTHS.stop :]:
             number.secret = True
-    _mark_echoes(numbers)
+    passwords = list(_passwords(turns))
+    secrets = _values(turns, numbers, passwords).union(known)
+    _mark_echoes(numbers, secrets)
     spans = [[match.span() for match in cues.API_KEY.finditer(text)] for _, text in turns]
-    for number in numbers:
-        if number.secret:
-            spans[number.turn].append((number.run.start, number.run.end))
-    for turn, span in _passwords(turns):
+    digits += ((number.turn, (number.run.start, number.run.end)) for number in numbers if number.secret)
+    for turn, (start, end) in digits:
+        before = cues.MISHEARD_BEFORE.search(turns[turn][1], max(start - CUE_REACH, 0), start)
+        spans[turn].append((before.start() if before else start, end))
+    for turn, span in (*passwords, *_repeated_passwords(turns, secrets)):
         spans[turn].append(span)
     return [_mask(text, found) for (_, text), found in zip(turns, spans, strict=True)]
 
 
-def _read_numbers(turns: Sequence[tuple[Role, str]]) -> list[_Number]:
-    numbers: list[_Number] = []
+def _read_numbers(turns: Sequence[tuple[Role, str]]) -> list[Number]:
+    numbers: list[Number] = []
     topic: str | None = None  # What the turns so far lead us to expect.
     for turn, (role, text) in enumerate(turns):
         found = [(match.start(), match.lastgroup) for match in cues.NUMBER_CUE.finditer(text)]
@@ -83,9 +89,11 @@ def _read_numbers(turns: Sequence[tuple[Role, str]]) -> list[_Number]:
     return numbers
 
 
-def _judge(run: Run, turn: int, role: Role, text: str, cue: str | None) -> _Number:
+def _judge(run: Run, turn: int, role: Role, text: str, cue: str | None) -> Number:
     length = len(run.digits)
     has_unit = cues.UNIT_BEFORE.search(text[max(run.start - 2, 0) : run.start]) or cues.UNIT_AFTER.match(text, run.end)
+    if cue == "secret" and text[run.start - 1 : run.start] == "-" and not cues.UNIT_AFTER.match(text, run.end):
+        has_unit = None  # as in "CVC-739"
     is_measure = cues.DATE_TIME_OR_DECIMAL.fullmatch(text, run.start, run.end)
     is_quantity = bool(has_unit or is_measure)
     if _is_card(run.digits) and (length >= UNCHECKED_CARD_DIGITS or not (is_quantity or cue == "ordinary")):
@@ -106,17 +114,17 @@ def _judge(run: Run, turn: int, role: Role, text: str, cue: str | None) -> _Numb
         secret = length > MIN_CODE_DIGITS
     else:
         secret = length >= UNCHECKED_CARD_DIGITS and (cue != "ordinary" or _is_card(run.digits[:16]))
-    return _Number(run, turn, cue, is_quantity, secret)
+    return Number(run, turn, cue, is_quantity, secret)
 
 
 def _is_card(digits: str) -> bool:
     return len(digits) in CARD_LENGTHS and digits[0] in "23456" and luhn.is_valid(digits)
 
 
-def _chains(turns: Sequence[tuple[Role, str]], numbers: list[_Number]) -> list[list[_Number]]:
+def _chains(turns: Sequence[tuple[Role, str]], numbers: list[Number]) -> list[list[Number]]:
     """The user's numbers, grouped where one may continue the one before in the same or the next user turn."""
     place = {turn: n for n, turn in enumerate(i for i, (role, _) in enumerate(turns) if role == "user")}
-    chains: list[list[_Number]] = []
+    chains: list[list[Number]] = []
     for number in numbers:
         is_bare = number.run.opens_text and number.run.closes_text
         if (
@@ -133,7 +141,7 @@ def _chains(turns: Sequence[tuple[Role, str]], numbers: list[_Number]) -> list[l
     return chains
 
 
-def _mark_split_cards(chain: list[_Number]) -> None:
+def _mark_split_cards(chain: list[Number]) -> None:
     for first in range(len(chain)):
         digits, dictated = "", True
         for last in range(first, min(first + CARD_LENGTHS.stop, len(chain))):
@@ -149,9 +157,22 @@ def _mark_split_cards(chain: list[_Number]) -> None:
                     number.secret = True
 
 
-def _mark_echoes(numbers: list[_Number]) -> None:
+def _values(turns: Sequence[tuple[Role, str]], numbers: list[Number], passwords: list[tuple[int, _Span]]) -> set[str]:
+    codes = {number.run.digits for number in numbers if number.secret and len(number.run.digits) >= MIN_CODE_DIGITS}
+    spelled = ("".join(filter(str.isalnum, turns[turn][1][start:end])).lower() for turn, (start, end) in passwords)
+    return codes | {password for password in spelled if len(password) in REPEATED_PASSWORD_LENGTHS}
+
+
+def _repeated_passwords(turns: Sequence[tuple[Role, str]], secrets: set[str]) -> Iterator[tuple[int, _Span]]:
+    """However they are spaced or capitalised."""
+    if forms := [r"[\W_]{0,3}".join(map(re.escape, secret)) for secret in secrets if not secret.isdecimal()]:
+        repeated = re.compile(rf"(?<![a-z])(?:{'|'.join(sorted(forms, key=len, reverse=True))})(?![a-z])", re.I)
+        for turn, (_, text) in enumerate(turns):
+            yield from ((turn, match.span()) for match in repeated.finditer(text))
+
+
+def _mark_echoes(numbers: list[Number], secrets: set[str]) -> None:
     """Digits that are secret in one turn are secret when they are repeated in another."""
-    secrets = {number.run.digits for number in numbers if number.secret and len(number.run.digits) >= MIN_CODE_DIGITS}
     for number in numbers:
         if number.run.digits in secrets and not number.is_quantity and number.cue != "ordinary":
             number.secret = True

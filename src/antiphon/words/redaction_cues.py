@@ -10,8 +10,10 @@ NUMBER_CUE = re.compile(
     r"|invoice|booking|account number|iban|amount|balance|total|price|how (?:much|many)|date|born|address|flight|room"
     r"|ending|ends (?:in|with)|last (?:four|4)"
     r"|телефон\w*|заказ\w*|сумм\w+|сколько|дат[ауые]|индекс|оканчивается)\b|电话|手机号|订单|金额|多少钱|日期|尾号|邮编)"
-    r"|(?P<secret>\b(?:c\.? ?[vbd]\.? ?[vbc]\d*|csc|o\.? ?t\.? ?p|pin|2fa|pass ?code|code|card[ _]?(?:number|no|details)|long number"
-    r"|security (?:number|digits)|(?:digits|numbers?) (?:on|from) the (?:back|front)"
+    r"|(?P<secret>\b(?:c[. -]{0,2}[vbd][. -]{0,2}[vbc]\d*|csc|o\.? ?t\.? ?p|p[. -]{0,2}i[. -]{0,2}n|2fa|pass ?code|code|card[ _]?(?:number|no|details)|long number"
+    # What a recogniser makes of "PIN" and "code". These count only right before the digits.
+    r"|(?:\w?p[aeiy\d]n{1,2}[ge]?|pim|cod|cold)(?=(?: number)?(?: is|'s),? \d[\d.,-]{2})"
+    r"|security (?:number|digits|[ck]\w{2,4})|(?:digits|numbers?) (?:on|from) the (?:back|front)"
     r"|(?:number|digits) (?:on|of|from) (?:your|my|the) (?:\w+ )?card|(?:number|digits) (?:we|i|you) (?:just )?(?:sent|texted)"
     r"|код\w{0,2}|пин|номер\w? (?:\w+ )?карты)\b"
     # "The code sent to your phone" is still a code.
@@ -23,6 +25,8 @@ NAMED_AFTERWARDS = re.compile(
     r",? (?:is|that's|that is|это) (?:the |my |мой )?(?:[\w-]+ )?(?:code|pin|cv[vc]|otp|код)\b", re.I
 )
 
+# Beside a secret, these are its first digits, or a sign that the recogniser added.
+MISHEARD_BEFORE = re.compile(r"(?:\b(?:free|tree|won|too?|fore?|ate|sex|w|double)[ ,-]+)*[$£€]?$", re.IGNORECASE)
 UNIT_BEFORE = re.compile(r"[$€£₽¥+#]$|[A-Za-z\d]-$")
 UNIT_AFTER = re.compile(
     r"-[a-z\d]| ?(?:[%$€£₽]|(?:dollars?|euros?|pounds?|bucks|cents?|percent|digits?|minutes?|seconds?|hours?|days?|times"
@@ -33,7 +37,7 @@ DATE_TIME_OR_DECIMAL = re.compile(
     r"(?:\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})(?:,? \d\d?:\d\d[\d:.,]*)?|\d\d?:\d\d[\d:.]*|\d{1,10}\.\d+"
 )
 
-_PASSWORD = r"(?:pass ?(?:word|phrase)|passwd|(?:api|secret|access)[ _-]?(?:key|token)|memorable word|парол[ья]|кодовое слово|密码|密钥)"
+_PASSWORD = r"(?:pa[sxzt]{1,3}[ -]?(?:w[oae]rd|phrase)|passwd|(?:api|secret|access)[ _-]?(?:key|token)|memorable word|парол[ья]|кодовое слово|密码|密钥)"
 PASSWORD_ASSIGNED = re.compile(
     rf"(?:{_PASSWORD}|secret|token)[\"']?(?: ?= ?|(?<=[\"']): ?)(?P<value>\"[^\"]*+\"|'[^']*+'|[^\s&]++)", re.IGNORECASE
 )

@@ -33,7 +33,7 @@ def memory_tools(database: Callable[[], Database | ScratchDatabase]) -> list[Too
         fact, owner = " ".join(fact.split()), _owner(ctx)
         if not 0 < len(fact) <= MAX_MEMORY_CHARS:
             raise ToolError(f"A memory needs some words, and at most {MAX_MEMORY_CHARS} characters.")
-        if Scrubber(ctx.secrets.values()).for_storage(fact) != fact:
+        if Scrubber(ctx.secrets.values(), ctx.session.spoken_secrets).for_storage(fact) != fact:
             raise ToolError("I do not keep passwords, codes or card numbers.")
         expires_at = database().now + DAY_S if owner == private_principal(ctx.session_id) else None
         row = {"principal": owner, "session_id": ctx.session_id, "text": fact, "expires_at": expires_at}

@@ -23,7 +23,7 @@ from antiphon.app.background.task_table import Stored, TaskTable
 from antiphon.errors import ConfigError, StoreError, ToolError
 from antiphon.runtime.actions import Outcome
 from antiphon.runtime.actions.secrecy import MAX_OUTPUT_CHARS, Scrubber
-from antiphon.store.redacting import _redact_json as redact_json
+from antiphon.store.redacting import redact_json
 
 if TYPE_CHECKING:
     from antiphon.app.background.durable import Durable

@@ -26,7 +26,7 @@ _LISTED, _OUTPUT_CHARS = 8, 600
 def start_tool(tasks: Callable[[], Tasks], task: Task) -> Tool:
     async def start(ctx: ToolContext, values: Mapping[str, Any]) -> str:
         origin = {"principal": principal_of(ctx.session), "verified": ctx.verified, "session_id": ctx.session_id}
-        await tasks().create(task, values, ctx.session.language, **origin)
+        await tasks().create(task, values, ctx.session.language, ctx.session.spoken_secrets, **origin)
         return "I have started on that, and will tell you when it is done."
 
     return replace(task.start, run=start)

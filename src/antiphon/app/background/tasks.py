@@ -4,7 +4,7 @@ import asyncio
 import importlib
 import logging
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -24,7 +24,7 @@ from antiphon.runtime.actions.secrecy import MAX_OUTPUT_CHARS
 from antiphon.runtime.aside import ask_aside
 from antiphon.runtime.notifier import POLL_S
 from antiphon.store.database import Database
-from antiphon.store.redacting import _redact_json as redact_json
+from antiphon.store.redacting import redact_json
 from antiphon.words.redaction import redact_turns
 
 logger = logging.getLogger(__name__)
@@ -61,9 +61,11 @@ class Tasks:
         language = self._agent_of(task).language
         return await self.create(task, values, principal=principal, verified=True, session_id="", language=language)
 
-    async def create(self, task: Task, values: Mapping[str, Any], language: str | None, **origin: Any) -> TaskRecord:
+    async def create(
+        self, task: Task, values: Mapping[str, Any], language: str | None, spoken: Collection[str] = (), **origin: Any
+    ) -> TaskRecord:
         self._agent_of(task)
-        arguments = redact_json(to_json(values).decode())
+        arguments = redact_json(to_json(values).decode(), spoken)
         task.start.arguments.validate(orjson.loads(arguments))  # a masked number would only fail later
         record = await self.table.add(name=task.name, arguments=arguments, language=language or "en", **origin)
         self._reports.changed(record)

@@ -5,7 +5,7 @@ import hashlib
 import hmac
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,10 +35,13 @@ class Job:
     tool: Tool
     context: ToolContext
     values: Mapping[str, Any] = field(repr=False)
+    spoken_secrets: Collection[str] = field(default=(), repr=False)
 
     @property
     def scrubber(self) -> Scrubber:
-        return Scrubber([*self.context.secrets.values(), *map(self.values.get, self.tool.sensitive)])
+        return Scrubber(
+            [*self.context.secrets.values(), *map(self.values.get, self.tool.sensitive)], self.spoken_secrets
+        )
 
     def fresh_values(self) -> Mapping[str, Any]:
         """A copy, so that nothing a handler does to it changes what was approved."""
@@ -70,7 +73,7 @@ class Invocation:
 
 def permitted_tool(name: str, tools: Mapping[str, Tool], profile: Profile, call: Call) -> Tool:
     tool = tools.get(name)
-    if tool is None or (profile.tools is not None and name not in profile.tools):
+    if tool is None or not profile.allows(name):
         raise ToolError(f"there is no tool called {name[:64]}.")
     if profile.enforcement == "read_only" and not tool.read_only:
         raise ToolError("nothing can be changed on this call.")

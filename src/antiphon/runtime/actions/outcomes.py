@@ -36,6 +36,11 @@ def after_undoing(undoing: Outcome) -> Outcome:
     return Outcome(undoing.status, {"done": UNDONE, "failed": NOT_UNDONE, "unknown": UNDO_UNKNOWN}[undoing.status])
 
 
+def with_undoing(undoing: Outcome) -> Outcome:
+    """The outcome of the write itself: it stands unless it is known to have been undone."""
+    return Outcome("failed" if undoing.status == "done" else "done", undoing.output)
+
+
 def outcome_of(operation: Operation | None) -> Outcome:
     if operation is None or not operation.settled:
         return Outcome("unknown", UNKNOWN)

@@ -53,6 +53,7 @@ class ToolRunner:
         self._session = session
         self._ledger = ledger
         self._entered: dict[str, str] = {}
+        self.spoken_secrets: set[str] = set()  # the model has heard these, so they are only kept out of storage
 
     def keep_secret(self, name: str, value: str) -> str:
         """Hold something that the caller entered, in memory alone. Returns the handle to show the model."""
@@ -74,7 +75,9 @@ class ToolRunner:
             context = ToolContext(
                 caller.principal, caller.verified, frozen.operation_id, call.call_id, session.id, session, secrets
             )
-            invocation.complete(frozen, Job(tool, context, values), session.profile, language or "en")
+            invocation.complete(
+                frozen, Job(tool, context, values, self.spoken_secrets), session.profile, language or "en"
+            )
         except ToolError as error:
             frozen.refusal = f"Error: {scrubber.scrub(str(error))[:MAX_OUTPUT_CHARS]}"
         except Exception as error:  # a user's validator or template
@@ -95,7 +98,11 @@ class ToolRunner:
             return None
         mine = invocation.draft(frozen, frozen.job, None)
         try:
-            unsettled = await self._ledger.find(principal=mine.principal, states=UNSETTLED, limit=1000)
+            unsettled = [
+                *await self._ledger.find(principal=mine.principal, states=UNSETTLED, limit=1000),
+                # Those from before the caller was verified are under another principal.
+                *await self._ledger.find(session_id=mine.session_id, states=UNSETTLED, limit=1000),
+            ]
         except StoreError as error:
             logger.error("%s was refused. %s", mine.tool, error)
             return outcomes.NO_LEDGER
@@ -178,8 +185,7 @@ class ToolRunner:
         try:
             async with asyncio.timeout(CONCLUDE_S):
                 if undoing := await self._await_end(operation.id + _UNDO):
-                    told = outcomes.after_undoing(outcome_of(undoing))
-                    return replace(told, status="failed" if told.status == "done" else "done")  # the write's own
+                    return outcomes.with_undoing(outcomes.after_undoing(outcome_of(undoing)))
                 return outcome_of(await self._await_end(operation.id))
         except (StoreError, TimeoutError):
             logger.warning("Operation %s could not be settled now, and is left to recovery.", operation.id)

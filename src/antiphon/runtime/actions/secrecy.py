@@ -3,7 +3,7 @@
 import logging
 import re
 import traceback
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -27,7 +27,8 @@ def secret_handle(name: str) -> str:
 
 
 class Scrubber:
-    def __init__(self, secrets: Iterable[Any]) -> None:
+    def __init__(self, secrets: Iterable[Any], spoken: Collection[str] = ()) -> None:
+        self._spoken = spoken
         values = [str(secret) for secret in secrets if secret is not None]
         forms = {
             form
@@ -41,7 +42,7 @@ class Scrubber:
         return re.sub("|".join(self._patterns), MASK, text) if self._patterns else text
 
     def for_storage(self, text: str) -> str:
-        return redact(self.scrub(text))
+        return redact(self.scrub(text), self._spoken)
 
     def render(self, result: Any) -> str | None:
         """A tool's result as the model sees it, or None if it is too large."""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable
+from contextvars import ContextVar
 from typing import Any
 
 from antiphon.agent.signatures import Handler
@@ -21,6 +22,9 @@ LOOKUP_TIMEOUT_S = 5.0
 # Backends forget idempotency keys, and a caller who has heard nothing for this long has made other plans.
 RETRY_WINDOW_S = 3600.0
 POLL_S = 0.1
+
+# Within a write's own code: the id of its session, which waits for the write before it closes.
+writing_for: ContextVar[str | None] = ContextVar("writing_for", default=None)
 
 
 class _Fenced(Exception):
@@ -92,7 +96,11 @@ class Settlement:
         if loop.time() - asked_at >= LEASE_S:
             # The process stood still for so long that the write above proves nothing. Ask once more.
             await self._advance("started")
-        self._attempts[self._spawn(self._job.tool.run(self._job.context, self._job.fresh_values()))] = credit
+        self._attempts[self._spawn(self._run())] = credit
+
+    async def _run(self) -> Any:
+        writing_for.set(self._job.context.session_id)
+        return await self._job.tool.run(self._job.context, self._job.fresh_values())
 
     async def _await_reply(self, seconds: float) -> Outcome | None:
         """An attempt that timed out is left running, because its late reply is the best evidence there is."""

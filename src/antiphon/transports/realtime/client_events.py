@@ -115,6 +115,15 @@ class Decide(Model):
     approved: StrictBool
 
 
+class SetConsent(Model):
+    kind: Literal["processing", "recording"]
+    given: StrictBool
+
+
+class SubmitSecret(Model):
+    value: str = Field(min_length=1, max_length=4096, repr=False)
+
+
 class Mute(Model):
     muted: StrictBool
 
@@ -146,6 +155,8 @@ _EVENTS: dict[str, type[Model]] = {
     "response.cancel": CancelResponse,
     "antiphon.played": Played,
     "antiphon.decide": Decide,
+    "antiphon.consent": SetConsent,
+    "antiphon.secret": SubmitSecret,
     "antiphon.mute": Mute,
     "antiphon.press": Press,
     "antiphon.release": Release,

@@ -139,6 +139,11 @@ class RealtimeConnection:
                 if event.call_id != self._awaiting_approval:
                     raise ProtocolError("approval_not_pending", "That call is not waiting for approval.", "call_id")
                 self.session.decide(event.approved)
+            case client.SetConsent():
+                self._set_consent(event)
+            case client.SubmitSecret():
+                if not self.session.submit_secret(event.value):
+                    raise ProtocolError("entry_not_open", "No value is being asked for, so it was dropped.")
             case client.Mute():
                 self.session.mute(event.muted)
             case client.Press():
@@ -156,6 +161,14 @@ class RealtimeConnection:
             self._turns.append(piece, max(seconds, _MIN_APPEND_S))
             if self._audio_allowance.used > _FREE_AHEAD_S:
                 await asyncio.sleep(0 if self._turns.manual else seconds / _CATCH_UP_SPEED)
+
+    def _set_consent(self, change: client.SetConsent) -> None:
+        """A client can withdraw anything, but cannot make the server record a call that the agent would not."""
+        policy = self.session.consent_policy
+        if change.given and change.kind not in (*policy.required, *policy.ask):
+            raise ProtocolError("consent_not_wanted", f"This agent does not ask for consent to {change.kind}.", "kind")
+        self._charge(_WORK_COST)
+        self.session.set_consent(change.kind, change.given, by="user")
 
     def _charge(self, cost: int) -> None:
         if not self._event_allowance.take(cost):

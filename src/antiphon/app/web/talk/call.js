@@ -80,6 +80,14 @@ export class Call {
     this.#connection.send({ type: "antiphon.decide", call_id: callId, approved });
   }
 
+  setConsent(kind, given) {
+    this.#connection.send({ type: "antiphon.consent", kind, given });
+  }
+
+  submitSecret(value) {
+    this.#connection.send({ type: "antiphon.secret", value });
+  }
+
   async #openMicrophone() {
     try {
       const stream = await openMicrophone();

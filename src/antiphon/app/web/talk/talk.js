@@ -4,6 +4,7 @@ import "../shell/shell.js";
 import { byId, element, icon } from "../shell/dom.js";
 import { Call } from "./call.js";
 import { CONNECTIONS } from "./connections.js";
+import { closePrivacy, connectPrivacy, showPrivacy } from "./privacy.js";
 import { Transcript } from "./transcript.js";
 import { showWait } from "./waits.js";
 
@@ -47,6 +48,7 @@ function show(event) {
   if (type === "session.started" || type.startsWith("approval.") || payload.call_id === awaitingApproval) {
     showApproval(type, payload);
   }
+  showPrivacy(event);
   transcript.show(event);
 }
 
@@ -70,6 +72,7 @@ function render() {
     if (call.state === "lost") byId("notice").textContent ||= "The connection was lost. Start a new call.";
     transcript.divide("Call ended");
     showApproval("session.ended");
+    closePrivacy();
     call = null;
   }
   const floor = call ? floorOf(call) : "off";
@@ -126,6 +129,7 @@ byId("composer").onsubmit = (event) => {
   call.type(text);
   byId("message").value = "";
 };
+connectPrivacy(() => call);
 addEventListener("keydown", talkWithSpaceBar);
 addEventListener("keyup", talkWithSpaceBar);
 addEventListener("blur", () => call?.press(false));
