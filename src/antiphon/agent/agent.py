@@ -1,8 +1,8 @@
 """The agent: what it is told, what it can do, and how it behaves on a call."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from antiphon.agent.call import Call, CallResult
 from antiphon.agent.consent import Consent
@@ -10,6 +10,7 @@ from antiphon.agent.hooks import Hook
 from antiphon.agent.profiles import Budget, Profile
 from antiphon.agent.tasks import Task
 from antiphon.agent.tools import Approver, ToolSource
+from antiphon.errors import ConfigError
 from antiphon.ports.provider import Route
 
 
@@ -49,6 +50,20 @@ class Agent:
     on_call: Callable[[Call], "Agent | Awaitable[Agent | None] | None"] | None = None  # picks the call's agent
     on_start: Callable[[Any], Awaitable[None] | None] | None = None  # gets the live `Session`, on the event loop
     on_end: Callable[[CallResult], Awaitable[None] | None] | None = None
+
+    def __post_init__(self) -> None:
+        """Slips that would otherwise be misread, or fail in the middle of a call."""
+        for name in ("tools", "vocabulary", "hooks", "tasks", "handovers"):
+            if isinstance(value := getattr(self, name), str) or not isinstance(value, Collection):
+                raise ConfigError(f"Agent's {name} must be a list, even of one. Write {name}=[...].")
+        for name, kind in (("instructions", str), ("budget", Budget), ("consent", Consent)):
+            if not isinstance(value := getattr(self, name), kind):
+                raise ConfigError(f"Agent's {name} is of type {type(value).__name__}. Give a {kind.__name__}.")
+        for name in ("idle_prompt_s", "idle_end_s"):
+            if (seconds := getattr(self, name)) is not None and seconds <= 0:
+                raise ConfigError(f"Agent's {name} must be over 0. Write {name}=None to turn it off.")
+        if self.route not in get_args(Route):
+            raise ConfigError(f"Agent has no route {self.route!r}. Choose from {', '.join(get_args(Route))}.")
 
     def find(self, name: str) -> "Agent | None":
         """This agent, or one that it can hand over to, however indirectly."""
