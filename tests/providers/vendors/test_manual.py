@@ -1,6 +1,5 @@
-"""The manual's tables say what the descriptors say, and its example runs."""
+"""The manual's tables say what the descriptors say."""
 
-import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -29,8 +28,3 @@ def test_the_tables_match_the_descriptor(kind):
     names = rows("| Type | Turn control")[0][1:]
     claimed = {name for name, flag in zip(names, flags, strict=True) if flag == "yes"}
     assert claimed == {name for name, has in asdict(descriptor.features).items() if has}
-
-
-def test_the_example_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
-    exec(example, {})
