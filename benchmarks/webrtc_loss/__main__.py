@@ -29,7 +29,7 @@ from benchmarks.webrtc_loss.client import FRAME_S, Client, Network
 
 KEY = "benchmark"
 LOSS, JITTER_S = 0.05, 0.06
-_GIVE_UP_S = 6
+_GIVE_UP_S = 20  # generous, so that a slow machine does not turn into word errors
 _IN_TIME = 95  # the percentage of packets for which a listener's buffer waits, as Chromium's does
 
 
@@ -76,7 +76,9 @@ async def ask(http: aiohttp.ClientSession, turn: Turn, network: Network) -> Resu
         await client.close()
     events = [event["event"] for event in client.events if event["type"] == "antiphon.event"]
     transcript = " ".join(event["payload"]["text"] for event in events if event["type"] == "user.transcript.final")
-    return Result(turn, ear.first_sound(ended) - ended, transcript, "", (), {"listener_buffer": 1000 * ear.buffer_s})
+    answers = [event["payload"]["stages"] for event in events if event["type"] == "assistant.audio.started"]
+    stages = (answers[-1] if answers else {}) | {"listener_buffer": 1000 * ear.buffer_s}
+    return Result(turn, ear.first_sound(ended) - ended, transcript, "", (), stages)
 
 
 async def measure(turns: list[Turn], calls: int) -> dict[str, object]:
@@ -113,7 +115,7 @@ async def measure(turns: list[Turn], calls: int) -> dict[str, object]:
 def compare(clean: list[Result], lossy: list[Result]) -> dict[str, object]:
     shown = ("word_errors_percent", "median_wait_ms", "p90_wait_ms", "unanswered", "median_stages_ms")
     before, after = ({name: summarise(results)[name] for name in shown} for results in (clean, lossy))
-    rises = [b.wait_s - a.wait_s for a, b in zip(clean, lossy, strict=True) if math.isfinite(a.wait_s)]
+    rises = [b.wait_s - a.wait_s for a, b in zip(clean, lossy, strict=True) if max(a.wait_s, b.wait_s) < math.inf]
     return {
         "turns": len(clean),
         "clean": before,

@@ -112,7 +112,7 @@ class MediaSocket:
         return Call(channel="phone", **claims)
 
     async def _converse(self, call: Call) -> None:
-        with self._server.admission.admit(call):
+        with self._server.admission.admit(call, answered=True):
             session = await self._server.host.session(self._stream, call)
             try:
                 await session.start()
