@@ -143,10 +143,14 @@ async def test_each_way_of_ending_is_told(tmp_path, caplog):
     assert "KeyError" in caplog.text
 
 
-async def test_a_no_is_final_but_hanging_up_leaves_the_write_for_the_next_call():
+async def test_a_no_is_final_but_silence_or_hanging_up_leaves_the_write_for_later(monkeypatch):
     buy, order, bought = shop()
     async with working(None, order, tools=[buy]) as host:
         await host.tasks.start(order, "ada", item="milk")
+        with monkeypatch.context() as patch:
+            patch.setattr("antiphon.core.gate.ANSWER_MS", 50)
+            async with visit(host, "ada") as ada:
+                assert (await ada.until("tool.finished"))["status"] == "unconfirmed"
         async with visit(host, "ada") as ada:
             await ada.until("approval.armed")
         async with visit(host, "ada") as ada:
@@ -154,6 +158,33 @@ async def test_a_no_is_final_but_hanging_up_leaves_the_write_for_the_next_call()
             ada.session.send_text("No.")
             await ada.hears("The order is failed.")
     assert bought == []
+
+
+async def test_a_task_whose_steps_have_changed_fails_aloud_when_its_callback_is_broken_too(monkeypatch):
+    monkeypatch.setattr("antiphon.app.background.task_run._DELIVERY_PAUSES_S", (0, 0, 0))
+    tries = []
+
+    def deliver(record):
+        tries.append(record.state)
+        raise ConnectionError
+
+    def version(first_step):
+        @task(deliver=deliver)
+        async def plan(ctx: TaskContext) -> None:
+            """Make a plan."""
+            await ctx.step(first_step)
+            await ctx.ask("When?")
+
+        return plan
+
+    async with working(None, plan := version(list)) as host:
+        await host.tasks.start(plan, "ada")
+        await state_of(host, "ada", "waiting")
+    async with working(None, version(dict)) as host:
+        await state_of(host, "ada", "failed")
+        async with visit(host, "ada") as ada:
+            await ada.hears("Sorry")
+    assert (tries, ada.heard) == (["failed"] * 3, ["Sorry, I could not finish what you asked for earlier."])
 
 
 async def test_dbos_holds_no_words_and_erasure_stops_a_task(tmp_path):
