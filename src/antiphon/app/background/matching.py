@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 _FILLERS = frozenset(
-    """a about all an and any anything are conversation conversations did do earlier everything for have i in is it me my
-    of on our please said say s that the this to told was we were what when where which who you
+    """a about all an and any anything are conversation conversations did do earlier everything for have i in is it
+    me my of on our please said say s that the this to told was we were what when where which who you
     your""".split()  # noqa: SIM905
 )
 _STEM_CHARS = 5  # enough to join "allergy" and "allergic", and most Russian endings
