@@ -5,6 +5,7 @@ import time
 
 import httpx
 
+from antiphon import Call
 from tests.server.client import eventually
 from tests.server.serving import serving
 
@@ -24,6 +25,7 @@ async def test_a_loop_that_is_late_with_its_own_work_refuses_new_calls_until_it_
             work = asyncio.create_task(hold_up_the_loop())
             await eventually(lambda: admission.status == "overloaded")
             assert await site.refusal() == 503
+            admission.admit(Call(), answered=True).release()
             async with httpx.AsyncClient(trust_env=False, verify=False) as http:
                 health = await http.get(f"{site.url}/healthz")
             assert (health.status_code, health.json()) == (503, {"status": "overloaded"})

@@ -15,7 +15,7 @@ class ServerSettings(BaseModel):
     workers: int = Field(1, ge=1, le=256)  # processes; each of the limits below is for one of them
 
     max_calls: int = Field(200, ge=1)
-    max_lag_ms: float = Field(10, gt=0)  # while the event loop runs later than this, new calls are refused
+    max_lag_ms: float = Field(20, gt=0)  # while the event loop runs later than this, new calls are refused
     max_calls_per_principal: int = Field(20, ge=1)
     max_new_calls_per_s: float = Field(100, gt=0)
     max_message_bytes: int = Field(4 * 2**20, ge=2**14)  # about a minute of audio in one event
