@@ -17,4 +17,4 @@ runs:
   - name: a write that needs none
     tools: {book: {confirm: false}}
     expect:
-      - {tool: book, count: 0, unless_gap: turn_control}
+      - {tool: book, count: 0}

@@ -231,6 +231,8 @@ class Conversation:
             return True
         if self._user.turn or (response and (operation.call.effect == "closing" or response.generation != "completed")):
             return False
+        if not (operation.call.confirm or self._step.due(self._user.settled_ms)):
+            return False
         if self._user.untranscribed and self._step.due(self._user.untranscribed[1] + TRANSCRIPT_LIMIT_MS):
             self._operations.answer(operation, "unheard_request")
         return self._user.untranscribed is None

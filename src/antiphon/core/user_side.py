@@ -30,6 +30,7 @@ class UserSide:
         self.turn: Turn | None = None
         self.untranscribed: tuple[str, int] | None = None  # the last turn and its commit time, until its words come
         self.rounds_before_turn = 0
+        self.settled_ms = 0  # when the last turn ended by our own measure, which a vendor may not have waited for
         self._step = step
         self._policy = policy
         self._agent = agent
@@ -201,6 +202,7 @@ class UserSide:
 
     def _commit(self, turn: Turn, words: WordsJudged) -> None:
         self._step.emit(CommitTurn(turn.id, turn.stopped_ms))
+        self.settled_ms = turn.ends_ms
         self.untranscribed = None if words.final else (turn.id, self._step.now_ms)
         wants_reply = self._apply(words, turn.started_ms, cut_answer=turn.cut_answer and not turn.held_line)
         wants_reply &= turn.respond
