@@ -136,3 +136,9 @@ async def test_the_voice_follows_the_language_where_it_can(monkeypatch, caplog):
 async def test_a_name_that_is_no_voice_is_explained():
     with pytest.raises(ProviderError, match="'alloy' is no Piper voice"):
         await PiperSpeaker(PiperSettings(voice="alloy")).warm()
+
+
+async def test_dictated_digits_are_not_taken_for_noise(speaker, recogniser):
+    for _ in range(3):  # the voice differs each time
+        digits = await spoken(speaker, "two seven double five... nine one seven three, um, seven nine one")
+        assert (await recogniser.transcribe(Utterance(digits, RATE))).text

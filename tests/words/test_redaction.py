@@ -70,7 +70,13 @@ def test_a_card_that_the_recogniser_wrote_as_prices_and_stray_words_is_masked():
 
 
 @pytest.mark.parametrize(
-    "text", ["I see on my card $62.48 and $18.46", "Try 3:30, 4:15, 5:00, 5:45 or 6:30", "My plan is 2027 or later"]
+    "text",
+    [
+        "I see on my card $62.48 and $18.46",
+        "Try 3:30, 4:15, 5:00, 5:45 or 6:30",
+        "My plan is 2027 or later",
+        "415 555 0123 or 415 555 0199",
+    ],
 )
 def test_lists_of_amounts_and_times_survive(text):
     assert redact(text) == text

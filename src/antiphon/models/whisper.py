@@ -26,6 +26,7 @@ _SILENT_PEAK = 0.001
 _HINT_WEIGHT = 30  # a word or two tells little about its language, so another must be this much likelier than the hint
 _UNSURE_BELOW = 0.3
 _CONFIDENT = -0.6
+_DICTATED_DIGITS = 4
 _SPEECH_ABOVE = 0.055  # lower lets sneezes through as words; higher loses mumbled single digits
 
 
@@ -108,6 +109,10 @@ def _is_noise(decoding: "Decoding", language_chance: float) -> bool:
         return True
     # A doubtful "stop" is kept, since to stop for a sneeze does less harm than to talk over the user.
     if not _loops(decoding) and (decoding.confidence > _CONFIDENT or judge_overlap(decoding.text) == "stop"):
+        return False
+    # It is unsure how to begin a dictated number, in figures or in words, however well it has heard the digits.
+    figures = sum(map(str.isdigit, decoding.text))
+    if not _loops(decoding) and figures >= max(_DICTATED_DIGITS, sum(map(str.isalpha, decoding.text))):
         return False
     return (1 - decoding.no_speech) * language_chance * decoding.words[0][1] < _SPEECH_ABOVE
 

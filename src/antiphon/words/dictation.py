@@ -10,14 +10,13 @@ from dataclasses import dataclass
 
 from antiphon.core.context import Role
 from antiphon.words import redaction_cues as cues
-from antiphon.words.digit_runs import Run
+from antiphon.words.digit_runs import Run, count_stray_words
 
 MAX_STRAY_WORDS = 2  # in a row
 # In one turn fewer digits may be a phone number. Over several, a recogniser drops more of them.
-DIGITS_IN_ONE_TURN, DIGITS_IN_SEVERAL, MOST_DIGITS = 15, 12, 24
-DIGITS_OF_A_KNOWN_SECRET = 8
+DIGITS_IN_ONE_TURN, DIGITS_IN_SEVERAL, MOST_DIGITS = 15, 12, 19
+DIGITS_OF_A_KNOWN_SECRET = 6
 
-_WORD = re.compile(r"\w+(?:'\w+)?")
 _RESUMING = re.compile(r"(?:(?:and|then|ok(?:ay)?|so|um|uh)\b\W*)*", re.IGNORECASE)
 _NOT_DICTATED = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d\b|\d[/.]\d\d?[/.](?:19|20)\d\d\b|\+\d")
 
@@ -83,4 +82,4 @@ def _after_resuming(text: str) -> int:
 
 
 def _is_stray(text: str) -> bool:
-    return len(_WORD.findall(text)) <= MAX_STRAY_WORDS
+    return count_stray_words(text) <= MAX_STRAY_WORDS

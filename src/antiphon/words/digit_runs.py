@@ -9,8 +9,8 @@ from antiphon.words.number_words import CARDINALS, HAN_DIGITS, digits_of
 
 # A recogniser writes these for digits, but they count only beside or between real ones.
 _ZEROS = {"oh": 0, "o": 0}
-_SOUND_ALIKES = {"won": 1, "to": 2, "too": 2, "for": 4, "fore": 4, "ate": 8}
-_REPEATS = {"double": 2, "triple": 3, "treble": 3, "quadruple": 4, "дважды": 2, "трижды": 3}
+_SOUND_ALIKES = {"won": 1, "to": 2, "too": 2, "free": 3, "tree": 3, "for": 4, "fore": 4, "ate": 8}
+_REPEATS = {"double": 2, "w": 2, "triple": 3, "treble": 3, "quadruple": 4, "дважды": 2, "трижды": 3}
 _FILLERS = frozenset(
     "um umm uh uhh er erm ah eh hmm mm and then dash hyphen space sorry wait okay ok so like next it's its is that's "
     "hang hold on let me see i'm followed by yeah э ээ эм ну и потом дальше затем так тире 嗯 呃 啊 然 后".split()
@@ -51,6 +51,11 @@ def find_runs(text: str) -> list[Run]:
         start, end = stretch[first][1].start(), stretch[last][1].end()
         runs.append(Run(start, end, digits, stretch[0] is tokens[0], stretch[-1] is tokens[-1]))
     return runs
+
+
+def count_stray_words(text: str) -> int:
+    """Those that a person who dictates digits would not say."""
+    return sum(not _belongs_in_run(word) for word in re.findall(r"\w+(?:'\w+)?", text.lower()))
 
 
 def _unglued(word: str) -> str:

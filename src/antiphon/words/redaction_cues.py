@@ -6,7 +6,7 @@ _NOT_SECRET_CODE = "zip|post|postal|area|country|promo|discount|sort|dress|error
 
 # The last of these before a number says what the number is.
 NUMBER_CUE = re.compile(
-    rf"(?P<ordinary>\b(?:(?:{_NOT_SECRET_CODE}) ?code|(?:tele)?phone(?: number)?|mobile|call me|order|tracking|reference"
+    rf"(?P<ordinary>\b(?:(?:{_NOT_SECRET_CODE}) ?code|(?:tele)?phone(?: number)?|mobile|call me|reach (?:me|you)|extension|order|tracking|reference"
     r"|invoice|booking|account number|iban|amount|balance|total|price|how (?:much|many)|date|born|address|flight|room"
     r"|ending|ends (?:in|with)|last (?:four|4)"
     r"|телефон\w*|заказ\w*|сумм\w+|сколько|дат[ауые]|индекс|оканчивается)\b|电话|手机号|订单|金额|多少钱|日期|尾号|邮编)"
@@ -37,7 +37,7 @@ DATE_TIME_OR_DECIMAL = re.compile(
     r"(?:\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})(?:,? \d\d?:\d\d[\d:.,]*)?|\d\d?:\d\d[\d:.]*|\d{1,10}\.\d+"
 )
 
-_PASSWORD = r"(?:pa[sxzt]{1,3}[ -]?(?:w[oae]rd|phrase)|passwd|(?:api|secret|access)[ _-]?(?:key|token)|memorable word|парол[ья]|кодовое слово|密码|密钥)"
+_PASSWORD = r"(?:pa[sxzt]{1,3}[ -]?(?:w[oae]rd|phrase)|passwd|(?<=my )(?!key|cross|buzz)\w{3,5}word|(?:api|secret|access)[ _-]?(?:key|token)|memorable word|парол[ья]|кодовое слово|密码|密钥)"
 PASSWORD_ASSIGNED = re.compile(
     rf"(?:{_PASSWORD}|secret|token)[\"']?(?: ?= ?|(?<=[\"']): ?)(?P<value>\"[^\"]*+\"|'[^']*+'|[^\s&]++)", re.IGNORECASE
 )
