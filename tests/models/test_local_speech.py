@@ -91,6 +91,12 @@ def test_the_spectrogram_is_the_one_whisper_was_trained_on():
     np.testing.assert_allclose(log_mel(samples, 80, 200), expected, atol=1e-3)
 
 
+async def test_it_can_speak_slowly(speaker):
+    text = "Send four hundred and fifteen euros to the landlord on the third of March? " * 3
+    usual, slow = [sum([len(s.pcm) async for s in way(text, "en")]) for way in (speaker.speak, speaker.speak_slowly)]
+    assert slow > 1.03 * usual
+
+
 async def test_speech_starts_at_once_and_knows_where_its_words_end(speaker):
     text = "It costs 250 pounds. Is that all right?"
     pieces = [speech async for speech in speaker.speak(text, "en")]

@@ -168,3 +168,13 @@ async def test_an_approved_write_does_not_run_if_the_line_drops_while_the_caller
         call.session.detach()
         await asyncio.sleep(5)
     assert not bank.paid
+
+
+@virtual_time
+async def test_only_the_read_back_is_spoken_slowly():
+    async with SimulatedCall(Bank().agent, REPLIES) as call:
+        speaker, slow = call.provider.speaker, []
+        speaker.speak_slowly = lambda text, language: slow.append(text) or speaker.speak(text, language)
+        await call.ask("pay the bill")
+        await call.ask("yes")
+    assert " ".join(slow) == "Pay forty euros to the clinic?"

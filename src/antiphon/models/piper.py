@@ -12,7 +12,7 @@ from antiphon.models import hub
 from antiphon.models.lane import LANE, PATIENCE_S, Loaded, delaying_exit
 from antiphon.models.piper_files import voice_folder
 from antiphon.models.settings import PiperSettings
-from antiphon.ports.models import Speech
+from antiphon.ports.models import SLOW_PACE, Speech
 
 if TYPE_CHECKING:
     from antiphon.models.piper_voice import Voice
@@ -51,8 +51,11 @@ class PiperSpeaker:
         for voice in (self._main, *self._others.values()):
             voice.release()
 
-    async def speak(self, text: str, language: str | None) -> AsyncGenerator[Speech, None]:
-        steps = (await self._voice_for(language)).render(text)
+    def speak_slowly(self, text: str, language: str | None) -> AsyncGenerator[Speech, None]:
+        return self.speak(text, language, SLOW_PACE)
+
+    async def speak(self, text: str, language: str | None, pace: float = 1) -> AsyncGenerator[Speech, None]:
+        steps = (await self._voice_for(language)).render(text, pace)
         due = time.monotonic()
         while speech := await LANE.run(partial(next, steps, None), due):
             # The next window is wanted well before this one has been played.

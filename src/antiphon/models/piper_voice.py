@@ -38,7 +38,7 @@ class Voice:
         _, frames, *speaker = self._plan(self._piper.phonemize("1, 2, 9.")[0])
         self._gain = _PEAK / float(np.abs(self._vocode(frames, speaker)).max())
 
-    def render(self, text: str) -> Iterator[Speech]:
+    def render(self, text: str, pace: float = 1) -> Iterator[Speech]:
         rate, hop = self._config.sample_rate, self._config.hop_length
         sentences = [sentence for sentence in self._piper.phonemize(text) if _sounds(sentence)]
         words = self._word_sounds(text, sum(map(_sounds, sentences)))
@@ -46,7 +46,7 @@ class Voice:
         sounds_before = 0
         started = False
         for sentence in sentences:
-            durations, frames, *speaker = self._plan(sentence)
+            durations, frames, *speaker = self._plan(sentence, pace)
             ends = self._sound_ends(sentence, durations.ravel()) * hop
             pending = [(chars, ends[n - sounds_before - 1]) for chars, n in words if 0 < n - sounds_before <= len(ends)]
             start, length = 0, frames.shape[2]
@@ -67,9 +67,10 @@ class Voice:
             position += length * hop
             sounds_before += len(ends)
 
-    def _plan(self, phonemes: list[str]) -> list[Samples]:
+    def _plan(self, phonemes: list[str], pace: float = 1) -> list[Samples]:
         ids = self._piper.phonemes_to_ids(phonemes)
-        inputs = {"input": np.array([ids]), "input_lengths": np.array([len(ids)]), "scales": self._scales}
+        scales = self._scales / np.array([1, pace, 1], np.float32)
+        inputs = {"input": np.array([ids]), "input_lengths": np.array([len(ids)]), "scales": scales}
         if self._config.num_speakers > 1:
             inputs["sid"] = np.array([self._config.default_speaker_id])
         return list(self._planner.run(None, inputs))

@@ -100,6 +100,16 @@ class Speaker(Part, Protocol):
     def speak(self, text: str, language: str | None) -> AsyncGenerator[Speech, None]: ...
 
 
+SLOW_PACE = 0.85
+
+
+@runtime_checkable
+class SlowSpeaker(Protocol):
+    """A speaker that can go at `SLOW_PACE` of its usual speed, for values that the listener must check."""
+
+    def speak_slowly(self, text: str, language: str | None) -> AsyncGenerator[Speech, None]: ...
+
+
 @dataclass(frozen=True, slots=True)
 class SpeechEdge:
     speaking: bool

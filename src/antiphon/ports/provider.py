@@ -74,6 +74,7 @@ class ResponseRequest:
     context: Sequence[ContextItem] = ()  # for stateless sessions
     instructions: str = ""  # added to the session's, for this response only
     say: str | None = None  # speak exactly this, with no tools
+    slowly: bool = False  # where the voice can
     private: bool = False  # keep it out of the provider's context where possible
     allow_tools: bool = True
     text_only: bool = False

@@ -10,7 +10,7 @@ from antiphon.agent.consent import KINDS, Consent
 from antiphon.agent.context import ToolContext
 from antiphon.agent.tools import Tool
 from antiphon.core.context import Message
-from antiphon.errors import AntiphonError, ToolError
+from antiphon.errors import AntiphonError, ConfigError, ToolError
 from antiphon.ports.provider import ToolSpec
 from antiphon.words.phrases import phrase
 
@@ -31,6 +31,8 @@ def closing_tools(agent: Agent) -> list[Tool]:
         about = "Pass the call to a person, when the user asks for one or you cannot help."
         offers.append((ToolSpec("transfer_to_person", about, _SUMMARY), _transfer))
     for other in agent.handovers:
+        if other.name == agent.name:  # reopening and recovery find an agent by its name
+            raise ConfigError(f"Two agents are called '{other.name}'. Give each its own name=.")
         name = "hand_over_to_" + re.sub(r"[^a-z0-9]+", "_", other.name.lower())
         about = f"Let {other.name} take over the call. {other.description}".strip()
         offers.append((ToolSpec(name, about, _NO_ARGUMENTS), partial(_hand_over, other)))

@@ -349,7 +349,7 @@ class Session:
 
     async def secure_entry(self, name: str, prompt: str, *, timeout_s: float = 60) -> str:
         """For a tool: ask for a value by keypad or a page's field. No model, transcript or recording gets it."""
-        self.say(prompt)
+        self.say(prompt, private=True)  # in the history it could come after the result, and be answered in its place
         value = await self._live.privacy.enter_secret(name, prompt, timeout_s)
         self._runner.keep_secret(name, value)
         return value

@@ -194,6 +194,7 @@ class Speaking:
             context=() if request.say else line.context() if request.context is None else request.context,
             instructions=request.instructions,
             say=request.say,
+            slowly=command.purpose == "read_back",
             private=request.private,
             allow_tools=request.allow_tools and not request.say,
             text_only=request.text_only,

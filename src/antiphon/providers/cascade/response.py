@@ -52,7 +52,7 @@ class Responses:
 
     def start(self, request: ResponseRequest, settings: SessionSettings, words: Callable[[], Words]) -> None:
         language = request.language or settings.language
-        voice = Voice(request.response_id, self._speakers, language, settings.pronunciations, self._emit)
+        voice = Voice(request, self._speakers, language, settings.pronunciations, self._emit)
         reply = _Reply(request, language or "en", voice, self.remainders, self._emit)
         task = asyncio.create_task(reply.run(words))
         self._running[request.response_id] = task, voice

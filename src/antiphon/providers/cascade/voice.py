@@ -10,8 +10,8 @@ from functools import cached_property
 from itertools import islice
 
 from antiphon.errors import ProviderError
-from antiphon.ports.models import Speaker, Speech
-from antiphon.ports.provider import AudioDelta, Emit, TextAligned
+from antiphon.ports.models import SlowSpeaker, Speaker, Speech
+from antiphon.ports.provider import AudioDelta, Emit, ResponseRequest, TextAligned
 from antiphon.providers.cascade.chain import Chain
 from antiphon.words.language import detect_language
 from antiphon.words.speakable import for_the_ear
@@ -55,10 +55,16 @@ class _Piece:
 
 class Voice:
     def __init__(
-        self, response_id: str, speakers: Chain[Speaker], language: str | None, names: Mapping[str, str], emit: Emit
+        self,
+        request: ResponseRequest,
+        speakers: Chain[Speaker],
+        language: str | None,
+        names: Mapping[str, str],
+        emit: Emit,
     ) -> None:
         self.characters = 0  # sent for synthesis
-        self._response_id = response_id
+        self._response_id = request.response_id
+        self._slowly = request.slowly
         self._speakers = speakers
         self._language = language
         self._pronunciations = names
@@ -109,6 +115,8 @@ class Voice:
             if self._is_current(piece):
                 self._piece_began_ms = self._audio_ms
             self.characters += len(piece.spoken)
+            if self._slowly and isinstance(speaker, SlowSpeaker):
+                return speaker.speak_slowly(piece.spoken, language)
             return speaker.speak(piece.spoken, language)
 
         try:

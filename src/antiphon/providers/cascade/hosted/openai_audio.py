@@ -8,7 +8,7 @@ import aiohttp
 import orjson
 
 from antiphon.errors import ProviderError
-from antiphon.ports.models import Recognition, Speech, Utterance
+from antiphon.ports.models import SLOW_PACE, Recognition, Speech, Utterance
 from antiphon.providers.cascade.hosted.http import HttpPart, Pool, json_body, read_body
 from antiphon.providers.cascade.hosted.settings import OpenAIRecognition, OpenAISpeech
 
@@ -46,10 +46,15 @@ class OpenAISpeaker(HttpPart):
         super().__init__(pool, settings, "audio/speech")
         self._settings = settings
 
-    async def speak(self, text: str, language: str | None) -> AsyncGenerator[Speech, None]:
+    def speak_slowly(self, text: str, language: str | None) -> AsyncGenerator[Speech, None]:
+        return self.speak(text, language, SLOW_PACE)
+
+    async def speak(self, text: str, language: str | None, pace: float = 1) -> AsyncGenerator[Speech, None]:
         settings = self._settings
         voice = settings.voices.get(language or "", settings.voice)
         request = {**settings.options, "model": settings.model, "voice": voice, "input": text, "response_format": "pcm"}
+        if pace != 1:
+            request["speed"] = max(0.25, round(request.get("speed", 1) * pace, 2))
         async with self._post(json_body(request)) as response:
             if response.content_type in _NOT_PCM:
                 message = f"{settings.server} sent {response.content_type}, not PCM. Use a server that offers PCM."
