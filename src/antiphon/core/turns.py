@@ -121,8 +121,8 @@ class Turn:
         if not self.confirmed:
             limit_ms = CONFIRM_BRIEF_OVERLAP_MS if overlapping and self.brief else CONFIRM_MS
             return nothing if step.due(self.stopped_ms + limit_ms) else None
-        if self.words and self.words.approval == "yes" and gated and self.stretches > 1:
-            # A vendor's "yes" may be of the first stretch alone, with a "no" still on its way.
+        if self.words and self.words.approval != "no" and gated and self.stretches > 1:
+            # A vendor's words may be of one stretch alone, with a "no" still on its way.
             if not (self.vendor_heard_end or step.due(self.stopped_ms + VENDOR_LIMIT_MS)):
                 return None
             return self.words if self.words.word_count >= self.stretches else replace(self.words, approval="unclear")
@@ -137,4 +137,4 @@ class Turn:
             return None
         # Words that do not cover the whole turn can refuse, but never approve.
         earlier = self.earlier_words or speech
-        return replace(earlier, approval="unclear") if earlier.approval == "yes" else earlier
+        return replace(earlier, final=False, approval="no" if earlier.approval == "no" else "unclear")

@@ -21,6 +21,7 @@ APPROVAL_SILENCE_MS = 800  # a spoken yes must stand this long: "okay... hang on
 FALSE_PAUSES, SUSTAINED_MS = 2, 350
 LONG_OVERLAP_MS = 1_700  # a vendor gives no words in mid-speech, so speech this long is taken to have some
 STALE_OFFER_MS = 500  # speech this long after a vendor began its reply is more than a breath
+LATE_WORDS_MS = 5_000
 MAX_REPEAT_REQUESTS = 2  # in a row; beyond that it is music or noise, and asking does not help
 
 
@@ -37,6 +38,7 @@ class UserSide:
         self._operations = operations
         self._gate = gate
         self._repeat_requests = 0
+        self._last_sound = (0, -LATE_WORDS_MS)  # when the turn of the last sound detected here began, and fell silent
 
     @property
     def held_reply(self) -> Response | None:
@@ -65,6 +67,8 @@ class UserSide:
     def speech_stopped(self, silence: SpeechStopped) -> None:
         if turn := self.turn:
             turn.stop(silence)
+            if silence.source != "provider":
+                self._last_sound = turn.started_ms, silence.at_ms
             if silence.source != "provider" and turn.reply and silence.at_ms - turn.reply.created_ms > STALE_OFFER_MS:
                 self.withdraw_reply()
 
@@ -204,7 +208,9 @@ class UserSide:
         self._step.emit(CommitTurn(turn.id, turn.stopped_ms))
         self.settled_ms = turn.ends_ms
         self.untranscribed = None if words.final else (turn.id, self._step.now_ms)
-        wants_reply = self._apply(words, turn.started_ms, cut_answer=turn.cut_answer and not turn.held_line)
+        wants_reply = self._apply(
+            words, self._earliest_onset_ms(turn), cut_answer=turn.cut_answer and not turn.held_line
+        )
         wants_reply &= turn.respond
         self._operations.close_rounds(None)
         if wants_reply:
@@ -216,6 +222,12 @@ class UserSide:
             self._agent.release(turn.reply)
         else:
             self._agent.reply_owed |= wants_reply
+
+    def _earliest_onset_ms(self, turn: Turn) -> int:
+        """A turn known only from a vendor may be its late word of speech that we heard a while ago."""
+        onset_ms, silent_ms = self._last_sound
+        recent = not turn.detected and turn.started_ms - silent_ms < LATE_WORDS_MS
+        return onset_ms if recent else turn.started_ms
 
     def _apply(self, words: WordsJudged, began_ms: int, *, cut_answer: bool) -> bool:
         """Act on a committed turn, and say whether the model should answer it."""
@@ -230,6 +242,8 @@ class UserSide:
             return False
         if words.approval == "no" and self._gate.operation is None:
             operations.withhold("declined")
+        elif not words.final:
+            operations.withhold("unheard_request")  # the words that never came may have been "stop"
         return not self._gate.hear(words, began_ms)
 
     def _pass_over(self, turn: Turn, words: WordsJudged) -> None:
