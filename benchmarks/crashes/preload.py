@@ -3,6 +3,6 @@
 import sqlalchemy.dialects.sqlite  # noqa: F401
 
 import benchmarks.crashes.worker  # noqa: F401
-from antiphon.words.speakable import warm_up
+from antiphon.words.speaking.speakable import warm_up
 
 warm_up()

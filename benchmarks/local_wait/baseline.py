@@ -14,12 +14,12 @@ from piper import PiperVoice
 from antiphon.core.context import Message
 from antiphon.models import llama, piper, whisper
 from antiphon.models.lane import thread_count
-from antiphon.models.llama_files import gguf_file
-from antiphon.models.llama_prompt import SMALL_TALK, chat
-from antiphon.models.llama_server import LlamaServer
-from antiphon.models.piper_files import place_on_hub
+from antiphon.models.llama.files import gguf_file
+from antiphon.models.llama.prompt import SMALL_TALK, chat
+from antiphon.models.llama.server import LlamaServer
+from antiphon.models.piper.files import place_on_hub
 from antiphon.models.settings import LlamaSettings
-from antiphon.models.whisper_files import whisper_folder
+from antiphon.models.whisper.files import whisper_folder
 from benchmarks.local_wait.turns import RATE, Result, Turn, first_sound_s
 
 _TIMER_S = 0.5

@@ -2,7 +2,7 @@ import pytest
 
 from antiphon import Agent, Config, think, tool
 from antiphon.app.background.services import Background
-from antiphon.models.llama_commands import awaited_answer, command, is_command
+from antiphon.models.llama.commands import awaited_answer, command, is_command
 
 AGENT = Agent(memory=True, tasks=[think])
 TOOLS = [each.spec for each in Background(AGENT, Config()).equip(AGENT).tools]

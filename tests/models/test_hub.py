@@ -18,7 +18,7 @@ FILES = {"tiny-f16.gguf": b"wide" * 1000, "tiny-Q4_0.gguf": b"slim" * 1000}
 FETCH = """
 import sys
 from antiphon.errors import AntiphonError
-from antiphon.models.llama_files import gguf_file
+from antiphon.models.llama.files import gguf_file
 try:
     print(gguf_file(sys.argv[1]).read_text()[-4:])
 except AntiphonError as error:

@@ -9,7 +9,7 @@ import pytest
 from antiphon.core.context import Message, ToolExchange
 from antiphon.errors import ProviderError
 from antiphon.models.llama import LlamaModel
-from antiphon.models.llama_server import LlamaServer
+from antiphon.models.llama.server import LlamaServer
 from antiphon.models.settings import LlamaSettings
 from antiphon.ports.models import Prompt, ToolRequest
 from antiphon.ports.provider import ToolSpec

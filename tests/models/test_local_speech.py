@@ -6,12 +6,13 @@ from faster_whisper.feature_extractor import FeatureExtractor
 
 from antiphon.audio.resampling import resample, to_pcm, to_samples
 from antiphon.errors import ProviderError
-from antiphon.models import piper, piper_voice
-from antiphon.models.mel import log_mel
 from antiphon.models.piper import PiperSpeaker
+from antiphon.models.piper import speaker as piper
+from antiphon.models.piper import voice as piper_voice
 from antiphon.models.settings import PiperSettings, WhisperSettings
 from antiphon.models.whisper import WhisperRecogniser
-from antiphon.models.whisper_files import whisper_folder
+from antiphon.models.whisper.files import whisper_folder
+from antiphon.models.whisper.mel import log_mel
 from antiphon.ports.models import Utterance
 
 RATE = 22_050

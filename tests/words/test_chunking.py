@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from antiphon.words.chunking import Chunker
+from antiphon.words.speaking.chunking import Chunker
 
 
 def pieces(deltas):

@@ -1,7 +1,7 @@
 import pytest
 
-from antiphon.words.read_back import render_read_back, says_the_same
-from antiphon.words.speakable import for_the_ear
+from antiphon.words.speaking.read_back import render_read_back, says_the_same
+from antiphon.words.speaking.speakable import for_the_ear
 
 
 def test_arguments_that_the_template_omits_are_read_too():

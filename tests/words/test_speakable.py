@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from antiphon.words.language import detect_language
-from antiphon.words.speakable import for_the_ear, visual_parts
+from antiphon.words.speaking.speakable import for_the_ear, visual_parts
 
 
 @pytest.mark.parametrize(

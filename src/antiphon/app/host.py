@@ -34,7 +34,7 @@ from antiphon.runtime.events import Event
 from antiphon.runtime.options import Services
 from antiphon.runtime.session import Session
 from antiphon.store.notifications import NotificationQueue
-from antiphon.words.speakable import warm_up
+from antiphon.words.speaking.speakable import warm_up
 
 log = logging.getLogger(__name__)
 

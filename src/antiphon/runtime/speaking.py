@@ -22,8 +22,8 @@ from antiphon.runtime.requests import Request
 from antiphon.runtime.tool_calls import ToolCalls
 from antiphon.runtime.utterance import Utterance
 from antiphon.words.phrases import phrase
-from antiphon.words.read_back import says_the_same
-from antiphon.words.speakable import visual_parts
+from antiphon.words.speaking.read_back import says_the_same
+from antiphon.words.speaking.speakable import visual_parts
 
 MAX_TEXT = 100_000
 STALL_S = 11  # just after the providers' own watchdogs, which may have a backup to turn to

@@ -26,8 +26,8 @@ from antiphon.providers.cascade.long_answers import (
     speaking_time_s,
 )
 from antiphon.providers.cascade.voice import Voice
-from antiphon.words.chunking import Chunker
 from antiphon.words.phrases import phrase
+from antiphon.words.speaking.chunking import Chunker
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from antiphon.ports.models import SlowSpeaker, Speaker, Speech
 from antiphon.ports.provider import AudioDelta, Emit, ResponseRequest, TextAligned
 from antiphon.providers.cascade.chain import Chain
 from antiphon.words.language import detect_language
-from antiphon.words.speakable import for_the_ear
+from antiphon.words.speaking.speakable import for_the_ear
 
 # The piece being sent and the next. With fewer there is a gap between sentences; more only wastes work on a barge-in.
 OVERLAP = 2

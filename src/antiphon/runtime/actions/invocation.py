@@ -21,7 +21,7 @@ from antiphon.errors import ToolError
 from antiphon.ports.ledger import Operation
 from antiphon.ports.provider import ToolCall
 from antiphon.runtime.actions.secrecy import MASK, Scrubber, secret_handle
-from antiphon.words.read_back import render_read_back
+from antiphon.words.speaking.read_back import render_read_back
 
 MAX_ARGUMENT_CHARS = 16_000
 # Sensitive values are too short to hide behind a plain hash, so theirs is keyed by something that is never stored.
