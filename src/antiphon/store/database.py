@@ -1,7 +1,6 @@
 """Connections and the threads that use them. All that differs between SQLite and PostgreSQL in daily use is here."""
 
 import asyncio
-import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,7 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from antiphon.errors import ConfigError, StoreError
 from antiphon.extras import missing_extra
+from antiphon.private_files import ensure_private
 from antiphon.store.location import describe
 
 T = TypeVar("T")
@@ -100,7 +100,7 @@ class Database:
         if self.file and not self.file.is_file():
             try:
                 self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                os.close(os.open(self.file, os.O_CREAT | os.O_RDWR, 0o600))
+                ensure_private(self.file)
             except OSError as error:
                 raise StoreError(
                     f"The store {self.name} cannot be created ({error.strerror}). Change [store] url."

@@ -5,16 +5,17 @@ to the host's loop, and back for each step, and DBOS's context variables cross w
 """
 
 import asyncio
-import os
 import threading
 import uuid
 from collections.abc import Awaitable, Callable, Collection, Coroutine
+from pathlib import Path
 from typing import Any, TypeVar
 
 from dbos import DBOS, DBOSConfig, SetWorkflowID
 from sqlalchemy import URL
 
 from antiphon.errors import ConfigError, StoreError
+from antiphon.private_files import ensure_private
 
 T = TypeVar("T")
 
@@ -90,7 +91,7 @@ def _config(url: URL) -> DBOSConfig:
     if url.drivername == "sqlite":
         # A file of its own, so that DBOS never holds the lock that the ledger needs.
         file = f"{url.database}.tasks"
-        os.close(os.open(file, os.O_CREAT | os.O_RDWR, 0o600))
+        ensure_private(Path(file))
         address = f"sqlite:///{file}"
     else:
         address = url.render_as_string(hide_password=False)

@@ -1,11 +1,11 @@
 """What the commands that list stored things share."""
 
 import argparse
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 
 from antiphon.errors import AntiphonError
+from antiphon.private_files import create_private
 
 MAX_LISTED = 100_000
 
@@ -19,7 +19,7 @@ def count(text: str) -> int:
 def write_new(data: bytes, path: Path, option: str) -> None:
     """It holds what callers said, so only its owner may read it."""
     try:
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with create_private(path) as file:
             file.write(data)
     except OSError as error:
         raise AntiphonError(f"{path} cannot be written ({error.strerror}). Choose another {option}.") from None

@@ -16,6 +16,7 @@ from antiphon.app.config.records import provider_names, provider_record
 from antiphon.app.config.schema import Config
 from antiphon.app.config.secrecy import hide, restore
 from antiphon.errors import ConfigError
+from antiphon.private_files import create_private
 from antiphon.providers import registry
 
 RECORDS = "voice_model_providers"
@@ -78,7 +79,7 @@ class ConfigFile:
         """The new file is written beside the old one, under a name that is also the lock, and then takes its place."""
         text, draft = self._document.as_string(), self.path.with_name(f"{self.path.name}.lock")
         try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with create_private(draft) as file:
                 try:
                     if not version == self.version == ConfigFile(self.path).version:
                         raise StaleEditError("The file has changed since this page read it. Reload, and edit again.")
