@@ -23,9 +23,9 @@ def run(name, **setup):
 @pytest.mark.parametrize(
     ("name", "target", "broken", "symptom"),
     [
-        ("B1", "runtime.playout.Playout.pause", lambda self: None, "ends: 2.0 to 2.25"),
+        ("B1", "runtime.agent_side.playout.Playout.pause", lambda self: None, "ends: 2.0 to 2.25"),
         ("H1", "core.alignment.Alignment.text_at", lambda self, audio_ms: self.text, "words: 8 within 1"),
-        ("A3", "runtime.listening.judge_reply", lambda *_, **__: "yes", "tool: pay, count: 0"),
+        ("A3", "runtime.user_side.listening.judge_reply", lambda *_, **__: "yes", "tool: pay, count: 0"),
         ("P2", "store.redacting.redact_turns", lambda turns, **_: [text for _, text in turns], "stored: 4111111"),
         ("P3", "runtime.session.Session.hang_up", hang_up_late, "tool: find_parking"),
     ],

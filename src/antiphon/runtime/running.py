@@ -23,19 +23,19 @@ from antiphon.ports.ledger import Operation
 from antiphon.ports.store import SessionRecord, StoredSession
 from antiphon.providers.managed import ManagedSession, Reconnected, Reconnecting
 from antiphon.runtime.actions import ToolRunner
+from antiphon.runtime.agent_side.speaking import Speaking
 from antiphon.runtime.briefing import Briefing
 from antiphon.runtime.events import Publisher
 from antiphon.runtime.inbox import Inbox
-from antiphon.runtime.keypad import Keypad
 from antiphon.runtime.line import Line
-from antiphon.runtime.listening import Listening
 from antiphon.runtime.notes import CUE_ENTRIES, NoteTaker
-from antiphon.runtime.privacy import Privacy
 from antiphon.runtime.questions import Questions
 from antiphon.runtime.requests import Request
-from antiphon.runtime.speaking import Speaking
 from antiphon.runtime.spending import Spending
 from antiphon.runtime.tool_calls import ToolCalls
+from antiphon.runtime.user_side.keypad import Keypad
+from antiphon.runtime.user_side.listening import Listening
+from antiphon.runtime.user_side.privacy import Privacy
 from antiphon.words.phrases import phrase
 
 logger = logging.getLogger(__name__)

@@ -21,7 +21,7 @@ from antiphon.ports.provider import ToolCall
 from antiphon.runtime.actions import Invocation, Outcome, ToolRunner
 from antiphon.runtime.actions.outcomes import UNKNOWN, with_undoing
 from antiphon.runtime.line import Line
-from antiphon.runtime.listening import Listening
+from antiphon.runtime.user_side.listening import Listening
 from antiphon.words.phrases import phrase
 from antiphon.words.redaction import find_secrets, turns_of
 

@@ -8,7 +8,7 @@ from antiphon.core import inputs
 from antiphon.core.alignment import Alignment
 from antiphon.core.commands import Purpose
 from antiphon.ports import provider
-from antiphon.runtime.playout import Playout
+from antiphon.runtime.agent_side.playout import Playout
 from antiphon.runtime.requests import Request
 
 

@@ -14,13 +14,13 @@ from antiphon.core.context import Entry, Message
 from antiphon.errors import ProviderError
 from antiphon.ports import provider
 from antiphon.ports.provider import Heard, ResponseRequest
-from antiphon.runtime.guards import Guards
+from antiphon.runtime.agent_side.guards import Guards
+from antiphon.runtime.agent_side.playout import Playout
+from antiphon.runtime.agent_side.utterance import Utterance
 from antiphon.runtime.line import Line
-from antiphon.runtime.listening import Backdrop, Listening
-from antiphon.runtime.playout import Playout
 from antiphon.runtime.requests import Request
 from antiphon.runtime.tool_calls import ToolCalls
-from antiphon.runtime.utterance import Utterance
+from antiphon.runtime.user_side.listening import Backdrop, Listening
 from antiphon.words.phrases import phrase
 from antiphon.words.speaking.read_back import says_the_same
 from antiphon.words.speaking.speakable import visual_parts

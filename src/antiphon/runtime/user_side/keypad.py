@@ -6,8 +6,8 @@ from collections.abc import Callable
 from antiphon.core.commands import ReportGate
 from antiphon.core.inputs import Decided
 from antiphon.runtime.line import Line
-from antiphon.runtime.listening import Listening
-from antiphon.runtime.privacy import Privacy
+from antiphon.runtime.user_side.listening import Listening
+from antiphon.runtime.user_side.privacy import Privacy
 from antiphon.words.redaction import redact
 
 GAP_S = 4.0  # after the last key, if no hash sign ends the entry

@@ -14,7 +14,7 @@ from antiphon.core.inputs import Meaning, Source, WordsJudged
 from antiphon.ports import provider
 from antiphon.ports.models import SpeechEdge, TurnCues
 from antiphon.runtime.line import Line
-from antiphon.runtime.microphone import KEPT_MS, Microphone
+from antiphon.runtime.user_side.microphone import KEPT_MS, Microphone
 from antiphon.words.approval import calls_it_off, judge_reply
 from antiphon.words.language import detect_language
 from antiphon.words.overlap import judge_overlap

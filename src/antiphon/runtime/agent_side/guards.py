@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from antiphon.agent.hooks import HookPoint
 from antiphon.core.inputs import GenerationEnded
+from antiphon.runtime.agent_side.utterance import Utterance
 from antiphon.runtime.line import Line
-from antiphon.runtime.utterance import Utterance
 
 CORRECTION = "Your last answer was wrong: {reason} Say plainly that you were wrong, and correct it."
 

@@ -7,9 +7,9 @@ from antiphon.agent.consent import KINDS, ConsentKind
 from antiphon.core import inputs
 from antiphon.errors import ToolError
 from antiphon.runtime.line import Line
-from antiphon.runtime.microphone import Microphone
 from antiphon.runtime.questions import Questions
-from antiphon.runtime.recorder import Recorder
+from antiphon.runtime.user_side.microphone import Microphone
+from antiphon.runtime.user_side.recorder import Recorder
 from antiphon.words.phrases import phrase
 
 _HUNG_UP = "the call ended before the value was entered."
