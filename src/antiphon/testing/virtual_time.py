@@ -2,31 +2,37 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-import looptime
+from looptime import LoopTimeEventLoop
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class _AtOnce(ThreadPoolExecutor):
-    def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        future: Future[T] = Future()
+class _Loop(LoopTimeEventLoop, asyncio.SelectorEventLoop):
+    async def shutdown_default_executor(self, timeout: float | None = None) -> None:  # noqa: ASYNC109
+        """With no time limit, as this clock would jump to it before any thread could be joined."""
+        await super().shutdown_default_executor()
+
+
+class _ThreadlessLoop(_Loop):
+    def run_in_executor(self, executor: Any, function: Any, *arguments: Any) -> asyncio.Future[Any]:  # type: ignore[override]
+        future = self.create_future()
         try:
-            future.set_result(function(*args, **kwargs))
+            future.set_result(function(*arguments))
         except Exception as error:
             future.set_exception(error)
         return future
 
 
 def run_virtual(main: Coroutine[Any, Any, T], *, threads: bool = True) -> T:
-    """Like `asyncio.run`, on a clock that starts at zero. Without `threads`, blocking work takes no time on it."""
-    loop = looptime.new_event_loop(start=0, noop_cycles=0)
-    if not threads:
-        loop.set_default_executor(_AtOnce())
+    """Like `asyncio.run`, on a clock that starts at zero.
+
+    While a thread works, the clock keeps real time. Without `threads`, that work is done in place and takes no time.
+    """
+    loop = (_Loop if threads else _ThreadlessLoop)(start=0, noop_cycles=0)
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
         return runner.run(main)
 
