@@ -62,7 +62,7 @@ print(*sys.modules)
 """
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "antiphon.providers.cascade.hosted.openai_chat" in modules
-    assert not {"antiphon.models.whisper", "antiphon.models.llama", "antiphon.providers.gemini"} & set(modules)
+    assert not {"antiphon.models.whisper", "antiphon.models.llama", "antiphon.providers.vendors.gemini"} & set(modules)
 
 
 @pytest.fixture

@@ -18,11 +18,11 @@ _BUILT_IN = {
     for kind, target in {
         "local": "cascade:LOCAL",
         "cascade": "cascade:CASCADE",
-        "openai": "openai:DESCRIPTOR",
-        "xai": "xai:DESCRIPTOR",
-        "qwen": "qwen:DESCRIPTOR",
-        "gemini": "gemini:DESCRIPTOR",
-        "speko": "speko:DESCRIPTOR",
+        "openai": "vendors.openai:DESCRIPTOR",
+        "xai": "vendors.xai:DESCRIPTOR",
+        "qwen": "vendors.qwen:DESCRIPTOR",
+        "gemini": "vendors.gemini:DESCRIPTOR",
+        "speko": "vendors.speko:DESCRIPTOR",
     }.items()
 }
 

@@ -10,8 +10,8 @@ from aiohttp.test_utils import TestServer
 
 from antiphon.errors import ConfigError, ProviderError
 from antiphon.ports.provider import ConnectionLost, SessionSettings, ToolCall
+from antiphon.providers.network.client import MAX_FRAME_BYTES
 from antiphon.providers.registry import create_provider
-from antiphon.providers.wire.network import MAX_FRAME_BYTES
 from antiphon.testing import virtual_time
 from antiphon.testing.vendors import KINDS, Reply, Script, stand_in
 from tests.providers.vendors.harness import GEMINI_WIRE, ITEM_WIRE, connected, replies

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from antiphon.providers.registry import descriptors
-from antiphon.providers.wire.vendor import VendorSettings
+from antiphon.providers.vendors.shared.provider import VendorSettings
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "vendors.md").read_text(encoding="utf-8")
 

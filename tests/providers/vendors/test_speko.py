@@ -7,7 +7,7 @@ import pytest
 
 from antiphon.errors import ProviderError
 from antiphon.ports.provider import ConnectionExpiring, SessionSettings
-from antiphon.providers.speko.lease import ENDPOINTS
+from antiphon.providers.vendors.speko.lease import ENDPOINTS
 from antiphon.testing import virtual_time
 from antiphon.testing.vendors import stand_in
 from tests.providers.vendors.harness import LOOKUP, connected

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import partial
 
 from antiphon.ports.provider import ConnectionExpiring, Emit, Provider, ProviderEvent, ProviderSession, SessionSettings
-from antiphon.providers.wire.network import Refused, Target
+from antiphon.providers.network.client import Refused, Target
 from antiphon.testing import vendors
 from antiphon.testing.scenarios.facts import Fact
 from antiphon.testing.scenarios.faults import Faults

@@ -5,8 +5,8 @@ import base64
 
 import orjson
 
-from antiphon.providers.wire.connection import new_id
-from antiphon.providers.wire.network import Json
+from antiphon.providers.network.client import Json
+from antiphon.providers.vendors.shared.connection import new_id
 from antiphon.testing.vendors.peer import CHUNK_S, Item, Observed, Peer
 from antiphon.testing.vendors.script import Call, Reply, Script
 

@@ -9,7 +9,7 @@ import orjson
 from aiohttp import web
 from yarl import URL
 
-from antiphon.providers.wire.network import Closed, Json, Refused, Socket, Target
+from antiphon.providers.network.client import Closed, Json, Refused, Socket, Target
 from antiphon.testing.vendors.peer import Peer
 
 

@@ -10,11 +10,11 @@ from yarl import URL
 
 from antiphon.core.context import ContextItem
 from antiphon.ports.provider import Provider
+from antiphon.providers.network.client import Json, Refused, Target
 from antiphon.providers.registry import descriptors
-from antiphon.providers.speko.lease import ADAPTERS, ENDPOINTS
-from antiphon.providers.wire.connection import new_id
-from antiphon.providers.wire.network import Json, Refused, Target
-from antiphon.providers.wire.vendor import VendorProvider
+from antiphon.providers.vendors.shared.connection import new_id
+from antiphon.providers.vendors.shared.provider import VendorProvider
+from antiphon.providers.vendors.speko.lease import ADAPTERS, ENDPOINTS
 from antiphon.testing.vendors.dialects import LegacyPeer, OpenAIPeer, QwenPeer, XaiPeer
 from antiphon.testing.vendors.gemini import GeminiPeer
 from antiphon.testing.vendors.peer import Observed, Peer

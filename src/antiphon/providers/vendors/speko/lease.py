@@ -9,10 +9,10 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, SecretStr, Val
 from pydantic.alias_generators import to_camel
 from yarl import URL
 
-from antiphon.providers.gemini.setup import DEVELOPER_URL
-from antiphon.providers.wire.failures import Failures
-from antiphon.providers.wire.network import Closed, Json, Network, Refused, Target, is_loopback, is_private_channel
-from antiphon.providers.wire.vendor import Name
+from antiphon.providers.network.client import Closed, Json, Network, Refused, Target, is_loopback, is_private_channel
+from antiphon.providers.network.failures import Failures
+from antiphon.providers.vendors.gemini.setup import DEVELOPER_URL
+from antiphon.providers.vendors.shared.provider import Name
 
 Upstream = Literal["google", "xai"]
 

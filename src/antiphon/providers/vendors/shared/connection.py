@@ -15,8 +15,8 @@ import orjson
 
 from antiphon.errors import ProviderError
 from antiphon.ports.provider import ConnectionExpiring, ConnectionLost, Emit, SessionInfo, SessionSettings
-from antiphon.providers.wire.failures import Failures
-from antiphon.providers.wire.network import Closed, Json, Network, Refused, Socket, Target
+from antiphon.providers.network.client import Closed, Json, Network, Refused, Socket, Target
+from antiphon.providers.network.failures import Failures
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from antiphon.errors import ProviderError
-from antiphon.providers.wire.network import Closed, Json, Refused
+from antiphon.providers.network.client import Closed, Json, Refused
 
 _MAX_DETAIL = 240
 _REMEDIES = {

@@ -25,10 +25,10 @@ from antiphon.ports.provider import (
     ToolCall,
     Usage,
 )
-from antiphon.providers.wire.connection import MAX_WAITING, Opening, new_id, remember, text_of
-from antiphon.providers.wire.context_items import ContextItems, OutputItem, Response
-from antiphon.providers.wire.failures import describe
-from antiphon.providers.wire.network import Json
+from antiphon.providers.network.client import Json
+from antiphon.providers.network.failures import describe
+from antiphon.providers.vendors.items.context import ContextItems, OutputItem, Response
+from antiphon.providers.vendors.shared.connection import MAX_WAITING, Opening, new_id, remember, text_of
 
 Handlers = dict[str, Callable[[Json], None]]
 Status = Literal["completed", "cancelled", "failed"]

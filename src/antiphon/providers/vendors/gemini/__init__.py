@@ -1,11 +1,11 @@
 """Gemini Live, on Google's developer API or on Vertex."""
 
 from antiphon.providers.descriptor import Descriptor
-from antiphon.providers.gemini.session import FEATURES, TURN_CONTROLS, GeminiSession
-from antiphon.providers.gemini.setup import GeminiSettings
-from antiphon.providers.wire.connection import Opening
-from antiphon.providers.wire.network import Target
-from antiphon.providers.wire.vendor import VendorProvider
+from antiphon.providers.network.client import Target
+from antiphon.providers.vendors.gemini.session import FEATURES, TURN_CONTROLS, GeminiSession
+from antiphon.providers.vendors.gemini.setup import GeminiSettings
+from antiphon.providers.vendors.shared.connection import Opening
+from antiphon.providers.vendors.shared.provider import VendorProvider
 
 
 class GeminiProvider(VendorProvider[GeminiSettings]):

@@ -21,10 +21,18 @@ from antiphon.ports.provider import (
     ToolCall,
     Usage,
 )
-from antiphon.providers.gemini.user_turns import UserTurns
-from antiphon.providers.wire.connection import REMEMBERED, AudioDecoder, Opening, count_of, new_id, remember, text_of
-from antiphon.providers.wire.failures import describe
-from antiphon.providers.wire.network import Json
+from antiphon.providers.network.client import Json
+from antiphon.providers.network.failures import describe
+from antiphon.providers.vendors.gemini.user_turns import UserTurns
+from antiphon.providers.vendors.shared.connection import (
+    REMEMBERED,
+    AudioDecoder,
+    Opening,
+    count_of,
+    new_id,
+    remember,
+    text_of,
+)
 
 _LAST_WORDS_S = 0.2  # the transcript can trail the end of generation
 _TRAILING_S = 0.5  # or even the end of the turn

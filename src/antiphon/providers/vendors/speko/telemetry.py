@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from yarl import URL
 
-from antiphon.providers.speko.lease import Lease
-from antiphon.providers.wire.network import Closed, Json, Network, Refused, Target, is_private_channel
+from antiphon.providers.network.client import Closed, Json, Network, Refused, Target, is_private_channel
+from antiphon.providers.vendors.speko.lease import Lease
 
 _POST_LIMIT_S = 2.0
 _SHORTEST_INTERVAL_S = 1.0

@@ -11,9 +11,9 @@ from yarl import URL
 from antiphon.errors import ProviderError
 from antiphon.ports.provider import Emit, ProviderSession, Route, SessionSettings, ToolSpec, TurnControl
 from antiphon.providers.descriptor import ProviderSettings
-from antiphon.providers.wire.connection import Opening
-from antiphon.providers.wire.failures import Failures
-from antiphon.providers.wire.network import Internet, Network, is_private_channel
+from antiphon.providers.network.client import Internet, Network, is_private_channel
+from antiphon.providers.network.failures import Failures
+from antiphon.providers.vendors.shared.connection import Opening
 
 
 def secure_url(secure: str, plain: str) -> AfterValidator:

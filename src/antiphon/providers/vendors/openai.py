@@ -9,10 +9,10 @@ from yarl import URL
 
 from antiphon.ports.provider import Features, ResponseRequest, SessionInfo, TurnControl, Usage
 from antiphon.providers.descriptor import Descriptor
-from antiphon.providers.wire.connection import Opening, count_of, text_of
-from antiphon.providers.wire.item_session import Handlers, ItemSession
-from antiphon.providers.wire.network import Json, Target
-from antiphon.providers.wire.vendor import (
+from antiphon.providers.network.client import Json, Target
+from antiphon.providers.vendors.items.responses import Handlers, ItemSession
+from antiphon.providers.vendors.shared.connection import Opening, count_of, text_of
+from antiphon.providers.vendors.shared.provider import (
     Endpoint,
     Name,
     VendorProvider,
@@ -21,7 +21,7 @@ from antiphon.providers.wire.vendor import (
     declare,
     given,
 )
-from antiphon.providers.wire.wording import instructions_for
+from antiphon.providers.vendors.shared.wording import instructions_for
 
 TURN_CONTROLS: Sequence[TurnControl] = ("advised", "core", "provider")
 FEATURES = Features(truncate=True, delete_item=True, out_of_band=True, speech_boundaries=True)

@@ -10,10 +10,10 @@ from yarl import URL
 from antiphon.core.context import Message
 from antiphon.ports.provider import Features, ResponseRequest, SessionInfo, TurnControl, Usage
 from antiphon.providers.descriptor import Descriptor
-from antiphon.providers.wire.connection import Opening, count_of, text_of
-from antiphon.providers.wire.item_session import ItemSession
-from antiphon.providers.wire.network import Json, Target
-from antiphon.providers.wire.vendor import (
+from antiphon.providers.network.client import Json, Target
+from antiphon.providers.vendors.items.responses import ItemSession
+from antiphon.providers.vendors.shared.connection import Opening, count_of, text_of
+from antiphon.providers.vendors.shared.provider import (
     Endpoint,
     Label,
     Name,
@@ -23,7 +23,7 @@ from antiphon.providers.wire.vendor import (
     declare,
     given,
 )
-from antiphon.providers.wire.wording import NO_TOOLS, YOUR_TURN, instructions_for, read_aloud
+from antiphon.providers.vendors.shared.wording import NO_TOOLS, YOUR_TURN, instructions_for, read_aloud
 
 TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
 FEATURES = Features(delete_item=True, speech_boundaries=True)

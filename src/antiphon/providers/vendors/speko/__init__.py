@@ -8,14 +8,14 @@ from pydantic import BeforeValidator, Field
 
 from antiphon.ports.provider import ConnectionExpiring, ProviderEvent, TurnControl
 from antiphon.providers.descriptor import Descriptor
-from antiphon.providers.gemini.session import FEATURES, GeminiSession
-from antiphon.providers.gemini.setup import GeminiSettings
-from antiphon.providers.speko.lease import Lease, Minter, Upstream
-from antiphon.providers.speko.telemetry import report_usage
-from antiphon.providers.wire.connection import Opening
-from antiphon.providers.wire.failures import Failures
-from antiphon.providers.wire.vendor import Name, VendorProvider, VendorSettings, declare, given, secure_url
-from antiphon.providers.xai import XaiSession, XaiSettings
+from antiphon.providers.network.failures import Failures
+from antiphon.providers.vendors.gemini.session import FEATURES, GeminiSession
+from antiphon.providers.vendors.gemini.setup import GeminiSettings
+from antiphon.providers.vendors.shared.connection import Opening
+from antiphon.providers.vendors.shared.provider import Name, VendorProvider, VendorSettings, declare, given, secure_url
+from antiphon.providers.vendors.speko.lease import Lease, Minter, Upstream
+from antiphon.providers.vendors.speko.telemetry import report_usage
+from antiphon.providers.vendors.xai import XaiSession, XaiSettings
 
 _LAST_REPORT_S = 1.0  # how long shutting down waits for telemetry
 

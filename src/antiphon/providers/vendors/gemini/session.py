@@ -18,12 +18,18 @@ from antiphon.ports.provider import (
     ToolCall,
     TurnControl,
 )
-from antiphon.providers.gemini.replies import Replies, Reply
-from antiphon.providers.gemini.setup import GeminiSettings, awaits_history, declare_tools, family_of, setup_message
-from antiphon.providers.wire.connection import MAX_WAITING, Opening, encode_audio, remember
-from antiphon.providers.wire.network import Closed, Json
-from antiphon.providers.wire.vendor import choose_turn_control, given
-from antiphon.providers.wire.wording import YOUR_TURN, heard_note, instructions_for, system_note, tool_note
+from antiphon.providers.network.client import Closed, Json
+from antiphon.providers.vendors.gemini.replies import Replies, Reply
+from antiphon.providers.vendors.gemini.setup import (
+    GeminiSettings,
+    awaits_history,
+    declare_tools,
+    family_of,
+    setup_message,
+)
+from antiphon.providers.vendors.shared.connection import MAX_WAITING, Opening, encode_audio, remember
+from antiphon.providers.vendors.shared.provider import choose_turn_control, given
+from antiphon.providers.vendors.shared.wording import YOUR_TURN, heard_note, instructions_for, system_note, tool_note
 
 TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
 FEATURES = Features(explicit_continuation=False)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from antiphon.ports.provider import UserTranscript
-from antiphon.providers.wire.connection import Connection, Opening, new_id, text_of
-from antiphon.providers.wire.network import Json
+from antiphon.providers.network.client import Json
+from antiphon.providers.vendors.shared.connection import Connection, Opening, new_id, text_of
 
 # A transcript is final once it has stood this long. Fragments are unordered relative to the reply's audio, so even
 # after the turn is over a little more may come. The model may also choose not to answer at all.

@@ -10,11 +10,11 @@ from yarl import URL
 from antiphon.core.context import Message, ToolExchange
 from antiphon.ports.provider import Features, ResponseRequest, SessionInfo, TurnControl, Usage
 from antiphon.providers.descriptor import Descriptor
-from antiphon.providers.wire.connection import Opening, count_of, new_id, remember, text_of
-from antiphon.providers.wire.item_session import ItemSession
-from antiphon.providers.wire.network import Json, Target
-from antiphon.providers.wire.user_items import UserItem
-from antiphon.providers.wire.vendor import (
+from antiphon.providers.network.client import Json, Target
+from antiphon.providers.vendors.items.responses import ItemSession
+from antiphon.providers.vendors.items.user_turns import UserItem
+from antiphon.providers.vendors.shared.connection import Opening, count_of, new_id, remember, text_of
+from antiphon.providers.vendors.shared.provider import (
     Endpoint,
     Name,
     VendorProvider,
@@ -23,7 +23,7 @@ from antiphon.providers.wire.vendor import (
     declare,
     given,
 )
-from antiphon.providers.wire.wording import instructions_for, tool_note
+from antiphon.providers.vendors.shared.wording import instructions_for, tool_note
 
 TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
 FEATURES = Features(truncate=True, delete_item=True, verbatim=True, speech_boundaries=True)

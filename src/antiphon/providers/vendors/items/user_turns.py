@@ -5,9 +5,17 @@ from collections import deque
 from dataclasses import dataclass
 
 from antiphon.ports.provider import Degraded, SpeechStarted, SpeechStopped, UserTranscript
-from antiphon.providers.wire.connection import REMEMBERED, Connection, Opening, encode_audio, new_id, remember, text_of
-from antiphon.providers.wire.failures import describe
-from antiphon.providers.wire.network import Json
+from antiphon.providers.network.client import Json
+from antiphon.providers.network.failures import describe
+from antiphon.providers.vendors.shared.connection import (
+    REMEMBERED,
+    Connection,
+    Opening,
+    encode_audio,
+    new_id,
+    remember,
+    text_of,
+)
 
 TRANSCRIPT_LIMIT_S = 10.0  # then it counts as failed
 _SHORTEST_COMMIT_MS = 100  # vendors refuse less

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 from antiphon.core.context import ContextItem, Message, ToolExchange
 from antiphon.ports.provider import Heard, ResponseRequest, ToolCall
-from antiphon.providers.wire.connection import AudioDecoder, Opening, new_id, remember
-from antiphon.providers.wire.network import Json
-from antiphon.providers.wire.user_items import UserItems
-from antiphon.providers.wire.wording import system_note
+from antiphon.providers.network.client import Json
+from antiphon.providers.vendors.items.user_turns import UserItems
+from antiphon.providers.vendors.shared.connection import AudioDecoder, Opening, new_id, remember
+from antiphon.providers.vendors.shared.wording import system_note
 
 _MAX_ID = 32
 

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from yarl import URL
 
 from antiphon.ports.provider import SessionSettings, ToolSpec
-from antiphon.providers.wire.network import Json
-from antiphon.providers.wire.vendor import Endpoint, Label, Name, VendorSettings, given
+from antiphon.providers.network.client import Json
+from antiphon.providers.vendors.shared.provider import Endpoint, Label, Name, VendorSettings, given
 
 DEVELOPER_URL = URL(
     "wss://generativelanguage.googleapis.com/ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent"

@@ -1,0 +1,1 @@
+"""The wire of conversation items, which OpenAI, xAI and Qwen each speak in a dialect of their own."""

@@ -1,0 +1,1 @@
+"""What every vendor's adapter is built from."""
