@@ -213,7 +213,7 @@ async def test_a_long_answer_stops_at_a_sentence_and_yes_really_continues_it():
         await call.ask("about the rooms")
         await call.ask("yes")
     first, rest = (text for role, text in call.transcript if role == "assistant")
-    offer = phrase("offer_more", "en")
+    offer = phrase("offer_more", "en", {})
     assert first.endswith(f"chair. {offer}")
     assert first.removesuffix(offer) + rest.removesuffix(f" {offer}") in LONG
     assert len(rest) > 200

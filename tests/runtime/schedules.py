@@ -155,7 +155,7 @@ def bank(rng, record):
             raise ConnectionError("The reply was lost.")
         return "Paid."
 
-    return Agent("Take payments.", tools=[pay])
+    return Agent("Take payments.", tools=[pay], interruptible=rng.random() < 0.9)
 
 
 async def play(seed):

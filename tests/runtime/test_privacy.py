@@ -34,7 +34,8 @@ async def test_no_audio_is_processed_until_required_consent_is_given_and_none_af
         await call.ask("with consent")
         call.session.set_consent("processing", False)
         await call.ask("after consent")
-    assert len(utterances) == 1 and call.transcript[0] == ("user", "with consent")
+    assert "Do you agree?" in call.transcript[0][1]
+    assert len(utterances) == 1 and call.transcript[1] == ("user", "with consent")
     audit = [payload for _, kind, payload in call.store.logs[call.session.id].events if kind == "consent.changed"]
     assert [(entry["given"], entry["by"]) for entry in audit] == [(True, "application"), (False, "application")]
     assert not recording(call)[0]
@@ -193,3 +194,12 @@ async def test_a_hang_up_ends_a_write_that_is_waiting_for_a_secret():
         await call.until("secure_entry.requested")
     assert call.caller.now_s < 5
     assert [operation.state for operation in call.store.ledger.operations.values()] == ["failed"]
+
+
+@virtual_time
+async def test_an_applications_own_event_is_stored_without_its_secrets():
+    async with SimulatedCall(Agent(), {}) as call:
+        call.session.publish("order.placed", total=12, paid_with=f"card {CARD}", basket=[{"card": CARD}])
+    assert call.payloads("order.placed")[0]["basket"] == [{"card": CARD}]
+    (stored,) = (payload for _, kind, payload in call.store.logs[call.session.id].events if kind == "order.placed")
+    assert stored["total"] == 12 and stored["paid_with"].startswith("card") and CARD[:8] not in str(stored)

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from antiphon import Agent
+from antiphon.ports.models import Recognition
 from antiphon.runtime.options import Flags
 from antiphon.testing import SimulatedCall, virtual_time
 
@@ -178,3 +179,83 @@ async def test_a_listener_that_returns_hears_the_rest():
         await call.session.wait_idle()
     assert second.sounds[0].end_ms == pytest.approx(2100, abs=2)
     assert call.transcript[-1] == ("assistant", LONG)
+
+
+async def go_on_after_being_cut_off(call, first, rest):
+    await call.caller.say(first)
+    await call.caller.next_sound()
+    await call.caller.say(rest, 0.4)
+    await call.session.wait_idle()
+
+
+@virtual_time
+async def test_a_yes_that_comes_before_the_answer_can_have_been_heard_is_no_backchannel():
+    async with SimulatedCall(AGENT, {"think yes": "Booked.", "think": LONG}) as call:
+        await go_on_after_being_cut_off(call, "let me think", "yes")
+    assert call.transcript[-2:] == [("user", "yes"), ("assistant", "Booked.")]
+
+
+@virtual_time
+async def test_a_last_word_that_is_noise_on_its_own_is_recognised_with_the_words_before_it():
+    async with SimulatedCall(AGENT, {"hours on monday": "Monday is free.", "hours": LONG}) as call:
+        transcribe = call.provider.recogniser.transcribe
+
+        async def deaf_to_lone_words(utterance):
+            heard = await transcribe(utterance)
+            return heard if " " in heard.text else Recognition("")
+
+        call.provider.recogniser.transcribe = deaf_to_lone_words
+        await go_on_after_being_cut_off(call, "your hours on", "monday")
+    assert call.transcript[-2:] == [("user", "monday"), ("assistant", "Monday is free.")]
+
+
+@virtual_time
+async def test_a_cough_just_after_the_turn_adds_no_words_to_it():
+    async with SimulatedCall(AGENT, REPLIES) as call:
+        await go_on_after_being_cut_off(call, "your hours", "")
+    assert call.transcript == [("user", "your hours"), ("assistant", LONG)]
+
+
+@virtual_time
+async def test_an_agent_that_cannot_be_interrupted_answers_the_overlap_afterwards():
+    async with SimulatedCall(Agent(interruptible=False), REPLIES) as call:
+        await call.caller.say("your hours")
+        await call.caller.next_sound()
+        await asyncio.sleep(2)
+        await call.ask("and on monday")
+    assert [text for role, text in call.transcript if role == "assistant"] == [LONG, "Monday is free."]
+    assert not call.payloads("assistant.paused")
+
+
+@pytest.mark.parametrize(("replies", "heard"), [(["", "", "Yes."], "Yes."), ([""] * 9, "went wrong on my side")])
+@virtual_time
+async def test_an_empty_reply_is_asked_for_again_and_then_owned_up_to(replies, heard):
+    script = iter(replies)
+    async with SimulatedCall(AGENT, lambda prompt: next(script)) as call:
+        await call.ask("are you open")
+    assert heard in call.transcript[-1][1]
+    assert {error["code"] for error in call.payloads("error")} == {"empty_reply"}
+
+
+@virtual_time
+async def test_a_model_can_choose_silence_with_an_ellipsis():
+    async with SimulatedCall(AGENT, {".": "..."}) as call:
+        await call.ask("no i was talking to the dog")
+    assert call.caller.heard_s() == 0 and len(call.provider.model.prompts) == 1
+
+
+@virtual_time
+async def test_without_automatic_replies_the_model_is_asked_only_by_the_application():
+    async with SimulatedCall(AGENT, REPLIES) as call:
+        call.session.set_automatic_replies(False)
+        await call.ask("a slot on monday")
+        assert not call.provider.model.prompts
+        await call.session.reply()
+    assert call.transcript == [("user", "a slot on monday"), ("assistant", "Monday is free.")]
+
+
+@virtual_time
+async def test_a_link_is_offered_as_text_on_the_phone_too():
+    async with SimulatedCall(AGENT, {"form": "It is at https://example.com/forms/17?lang=en for you."}) as call:
+        await call.ask("where is the form")
+    assert [p["text"] for p in call.payloads("assistant.text.fallback")] == ["https://example.com/forms/17?lang=en"]

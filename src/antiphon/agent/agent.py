@@ -12,6 +12,7 @@ from antiphon.agent.tasks import Task
 from antiphon.agent.tools import Approver, ToolSource
 from antiphon.errors import ConfigError
 from antiphon.ports.provider import Route
+from antiphon.words.phrases import check_phrases
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Agent:
     language: str | None = None  # only a hint
     vocabulary: Sequence[str] = ()
     pronunciations: Mapping[str, str] = field(default_factory=dict)
+    phrases: Mapping[str, str] = field(default_factory=dict)  # reword the runtime's own lines, such as "holding"
+    interruptible: bool = True  # False: what the user says waits until the agent has finished
 
     profiles: Mapping[str, Profile] = field(default_factory=dict)  # "default" serves calls that name none
     budget: Budget = field(default_factory=Budget)
@@ -62,6 +65,7 @@ class Agent:
         for name in ("idle_prompt_s", "idle_end_s"):
             if (seconds := getattr(self, name)) is not None and seconds <= 0:
                 raise ConfigError(f"Agent's {name} must be over 0. Write {name}=None to turn it off.")
+        check_phrases(self.phrases)
         if self.route not in get_args(Route):
             raise ConfigError(f"Agent has no route {self.route!r}. Choose from {', '.join(get_args(Route))}.")
 

@@ -14,8 +14,8 @@ KINDS: tuple[ConsentKind, ...] = get_args(ConsentKind)
 class Consent:
     """By default the voice is processed and never recorded."""
 
-    required: Collection[ConsentKind] = ()  # the call does not go on without these
-    ask: Collection[ConsentKind] = ()  # asked for aloud at the start; the application can also give them
+    required: Collection[ConsentKind] = ()  # asked for aloud unless already given; the call ends without these
+    ask: Collection[ConsentKind] = ()  # asked for in the same way, and the caller may decline
 
     def __post_init__(self) -> None:
         for kind in (*self.required, *self.ask):

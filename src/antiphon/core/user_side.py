@@ -121,7 +121,7 @@ class UserSide:
 
     def pauses(self, answer: Response) -> bool:
         turn = self.turn
-        if turn is None or turn.noise or answer.purpose == "notice":
+        if turn is None or turn.noise or self._policy.protects(answer.purpose):
             return False
         if answer.playback == "paused" or answer.false_pauses < FALSE_PAUSES:
             return True
@@ -133,7 +133,7 @@ class UserSide:
             return
         turn.bound_speech(step)
         turn.ask_for_words(step, link, overlapping=answer is not None)
-        if answer and answer.purpose == "notice":
+        if answer and self._policy.protects(answer.purpose):
             return
         if turn.speaking:
             if answer and turn.confirmed and not link.previews and step.due(turn.started_ms + LONG_OVERLAP_MS):
@@ -152,7 +152,7 @@ class UserSide:
         self._take_floor()
         if self._is_over(turn, approves=gated and words.approval == "yes"):
             self._commit(turn, words)
-        elif not gated and words.meaning != "stop":
+        elif turn.respond and not gated and words.meaning != "stop":
             self._speculate(turn)
 
     def _open(self, at_ms: int) -> Turn:
@@ -163,7 +163,7 @@ class UserSide:
     def _take_floor(self) -> None:
         """The user really is speaking: what the agent was saying, or about to do, no longer stands."""
         agent, held = self._agent, self.held_reply
-        if agent.answer and agent.answer.purpose == "notice":
+        if agent.answer and self._policy.protects(agent.answer.purpose):
             return
         if turn := self.turn:
             turn.cut_answer |= agent.answer is not None

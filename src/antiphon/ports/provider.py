@@ -35,6 +35,7 @@ class SessionSettings:
     route: Route = "standard"
     vocabulary: Sequence[str] = ()
     pronunciations: Mapping[str, str] = field(default_factory=dict)
+    phrases: Mapping[str, str] = field(default_factory=dict)  # the agent's wording of the runtime's own lines
     # The transport's rates. A provider that can work at them does, which saves resampling.
     input_rate: int = 16_000
     output_rate: int = 24_000

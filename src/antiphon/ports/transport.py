@@ -13,7 +13,6 @@ class TransportInfo:
     output_rate: int
     acknowledges: bool  # reports what was played; otherwise that is estimated from the clock
     clears: bool  # can take back audio that it was given and has not played
-    shows_text: bool = False
     lead_ms: int = 300  # how far ahead of real time it wants audio
 
 

@@ -64,6 +64,7 @@ async def brief(
         route=agent.route,
         vocabulary=agent.vocabulary,
         pronunciations=agent.pronunciations,
+        phrases=agent.phrases,
         input_rate=transport.input_rate,
         output_rate=transport.output_rate,
     )

@@ -55,14 +55,15 @@ async def _withdraw(context: ToolContext, arguments: Mapping[str, Any]) -> str:
 async def _end(context: ToolContext, arguments: Mapping[str, Any]) -> str:
     session = context.session
     if not _has_just_spoken(context):
-        session.say(phrase("goodbye", session.language))
+        session.say(phrase("goodbye", session.language, session.agent.phrases))
     session.finish("agent_ended")
     return "The call is ending. If the user speaks again, carry on."
 
 
 async def _transfer(context: ToolContext, arguments: Mapping[str, Any]) -> str:
     session = context.session
-    if not _has_just_spoken(context) and await session.say(phrase("transferring", session.language)) != "heard":
+    notice = phrase("transferring", session.language, session.agent.phrases)
+    if not _has_just_spoken(context) and await session.say(notice) != "heard":
         raise ToolError("the user spoke before the transfer.")
     try:
         await session.transfer(session.agent.transfer_to, str(arguments.get("summary", "")))

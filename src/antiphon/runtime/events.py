@@ -48,10 +48,17 @@ class Publisher:
         self._unsent: deque[Event] = deque()
         self.turn_id: str | None = None
 
-    def publish(self, subscribers: Sequence[Subscriber], kind: str, about: str | None, payload: dict[str, Any]) -> None:
+    def publish(
+        self,
+        subscribers: Sequence[Subscriber],
+        kind: str,
+        about: str | None,
+        payload: dict[str, Any],
+        stored: Mapping[str, Any] | None = None,
+    ) -> None:
         at_ms = self._now_ms()
         if kind not in _FLEETING:
-            kept = {key: value for key, value in payload.items() if key not in _WORDS}
+            kept = {key: value for key, value in (payload if stored is None else stored).items() if key not in _WORDS}
             self._log.put_event(at_ms, kind, kept | {"turn_id": self.turn_id})
         self._sequence += 1
         if not subscribers:

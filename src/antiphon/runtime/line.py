@@ -18,6 +18,7 @@ from antiphon.providers.managed import ManagedSession
 from antiphon.runtime.events import Publisher, Subscriber
 from antiphon.runtime.inbox import Inbox
 from antiphon.runtime.options import Services
+from antiphon.words.phrases import phrase
 
 
 class Monitor(Protocol):
@@ -78,6 +79,9 @@ class Line:
             self.publish("approval.armed", call_id, call_id=call_id)
         else:
             self.publish("approval.resolved", call_id, call_id=call_id, approved=gate.state == "approved")
+
+    def phrase(self, key: str) -> str:
+        return phrase(key, self.language, self.agent.phrases)
 
     def remember(self, entry: Entry) -> None:
         self.history.put(entry)

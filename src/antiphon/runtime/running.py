@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import asdict
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from antiphon.runtime.actions import ToolRunner
 from antiphon.runtime.agent_side.speaking import Speaking
 from antiphon.runtime.briefing import Briefing
 from antiphon.runtime.events import Publisher
+from antiphon.runtime.gaps import gaps
 from antiphon.runtime.inbox import Inbox
 from antiphon.runtime.line import Line
 from antiphon.runtime.notes import CUE_ENTRIES, NoteTaker
@@ -36,7 +38,6 @@ from antiphon.runtime.tool_calls import ToolCalls
 from antiphon.runtime.user_side.keypad import Keypad
 from antiphon.runtime.user_side.listening import Listening
 from antiphon.runtime.user_side.privacy import Privacy
-from antiphon.words.phrases import phrase
 
 logger = logging.getLogger(__name__)
 
@@ -102,8 +103,18 @@ class Running:
             "consents": dict(privacy.consents),
             "wanted": sorted({*privacy.policy.required, *privacy.policy.ask}),
         }
-        abilities = {"capabilities": sorted(line.link.capabilities), "gaps": self._gaps()}
-        line.publish("session.started", **details, **opening, **abilities, consent=consent)
+        abilities = {
+            "capabilities": sorted(line.link.capabilities),
+            "gaps": gaps(info, has_speaker=services.speaker is not None),
+        }
+        self.expires_at = datetime.fromtimestamp(started_at + budget.duration_s, UTC)
+        terms = {
+            "profile": line.call.profile,
+            "route": line.agent.route,
+            "language": line.language,
+            "expires_at": self.expires_at.isoformat(timespec="milliseconds"),
+        }
+        line.publish("session.started", **details, **opening, **abilities, **terms, consent=consent)
         self._connected()
         self.listening.microphone.open(self.listening.on_edge)
         privacy.start(reopened=stored is not None)
@@ -136,28 +147,15 @@ class Running:
         agent, flags = self.line.agent, self.line.services.flags
         prompt_ms, end_ms = (None if s is None else round(s * 1000) for s in (agent.idle_prompt_s, agent.idle_end_s))
         return Policy(
-            flags.speculation,
-            flags.backchannels,
-            flags.holding_phrases,
-            budget.tool_rounds,
-            prompt_ms,
-            end_ms,
-            first_serial,
+            speculation=flags.speculation,
+            backchannels=flags.backchannels,
+            interruptible=agent.interruptible,
+            holding_phrases=flags.holding_phrases,
+            tool_rounds=budget.tool_rounds,
+            idle_prompt_ms=prompt_ms,
+            idle_end_ms=end_ms,
+            first_serial=first_serial,
         )
-
-    def _gaps(self) -> list[str]:
-        """What this provider cannot do for the conversation."""
-        info = self.line.link.info
-        features, gaps = info.features, []
-        if info.turn_control == "provider":
-            gaps.append("turn_control")
-        if not (features.stateless or features.truncate or features.delete_item):
-            gaps.append("unheard_context")
-        if info.turn_control != "core" and not features.speech_boundaries:
-            gaps.append("late_transcripts")
-        if not (features.verbatim or self.line.services.speaker):
-            gaps.append("exact_speech")
-        return gaps
 
     def _connected(self) -> None:
         link = self.line.link
@@ -193,7 +191,7 @@ class Running:
                 self.listening.reconnected()
                 self._connected()
                 if event.unsure:
-                    self.ask("say", Request(say=phrase("please_repeat", line.language)))
+                    self.ask("say", Request(say=line.phrase("please_repeat")))
             case provider.ConnectionLost():
                 line.publish("error", code=event.error.code, message=str(event.error))
                 line.submit(inputs.ProviderLost())
@@ -235,7 +233,7 @@ class Running:
         self.ask("reply", Request(instructions=instructions, allow_tools=False))
 
     def _leave(self, reason: str) -> None:
-        self.ask("notice", Request(say=phrase(reason, self.line.language)))
+        self.ask("notice", Request(say=self.line.phrase(reason)))
         self.line.submit(inputs.EndRequested(reason, after_speech=True, firm=True))
 
     def _checkpoint(self) -> None:

@@ -22,7 +22,6 @@ from antiphon.runtime.actions import Invocation, Outcome, ToolRunner
 from antiphon.runtime.actions.outcomes import UNKNOWN, with_undoing
 from antiphon.runtime.line import Line
 from antiphon.runtime.user_side.listening import Listening
-from antiphon.words.phrases import phrase
 from antiphon.words.redaction import find_secrets, turns_of
 
 _ANSWERS: dict[Answer, str] = {
@@ -140,9 +139,13 @@ class ToolCalls:
                 line.submit(recalled("told" if any(not entry.interrupted for entry in replies) else "untold"))
         self._seen |= dict.fromkeys(places, "")
 
+    @property
+    def operation_ids(self) -> list[str]:
+        return [pending.invocation.operation_id for pending in self._pending.values() if pending.invocation.writes]
+
     def read_back(self, call_id: str) -> str:
         pending = self._pending[call_id]
-        warning = phrase("already_done", self._line.language) + " " if pending.again else ""
+        warning = self._line.phrase("already_done") + " " if pending.again else ""
         return warning + (pending.invocation.read_back or "")
 
     def note_pending(self) -> None:

@@ -33,10 +33,9 @@ class SimulatedCaller:
         lag_s: float = 0.0,
         acknowledges: bool = True,
         clears: bool = True,
-        shows_text: bool = False,
         frame_s: float = FRAME_S,
     ) -> None:
-        self.info = TransportInfo(channel, rate, rate, acknowledges, clears, shows_text, lead_ms=300 if clears else 100)
+        self.info = TransportInfo(channel, rate, rate, acknowledges, clears, lead_ms=300 if clears else 100)
         self.sounds: list[Sound] = []
         self.cleared_at_s: list[float] = []
         self.closed_at_s: float | None = None
@@ -48,7 +47,7 @@ class SimulatedCaller:
 
     @property
     def now_s(self) -> float:
-        return self._loop.time() - self._began
+        return self._loop.time() - self.began
 
     async def say(self, text: str, seconds: float | None = None, *, level: int = LEVEL) -> None:
         """Speak, and return as the last sound is made. With no text it is a noise, such as a cough."""
@@ -79,16 +78,15 @@ class SimulatedCaller:
         return max(since_s, coming[0].start_s)
 
     async def start(self, uplink: Uplink) -> None:
-        self._uplink, self._loop = uplink, asyncio.get_running_loop()
-        self._began, self._frames = self._loop.time(), 0
-        self._schedule_frame()
+        self._uplink = uplink
+        self._begin()
 
     def play(self, response_id: str, pcm: bytes, end_ms: int) -> None:
         start_s = max(self.now_s + self._lag_s, self.sounds[-1].end_s if self.sounds else 0)
         sound = Sound(response_id, end_ms, start_s, start_s + len(pcm) / 2 / self.info.output_rate, pcm)
-        self.sounds.append(sound)
+        self._add(sound)
         if self.info.acknowledges:
-            self._marks.append(self._loop.call_at(self._began + sound.end_s, self._acknowledge, sound))
+            self._marks.append(self._loop.call_at(self.began + sound.end_s, self._acknowledge, sound))
 
     def clear(self) -> None:
         now_s = self.now_s
@@ -106,13 +104,21 @@ class SimulatedCaller:
         for timer in (self._frame_timer, *self._marks):
             timer.cancel()
 
+    def _begin(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.began, self._frames = self._loop.time(), 0
+        self._schedule_frame()
+
+    def _add(self, sound: Sound) -> None:
+        self.sounds.append(sound)
+
     def _acknowledge(self, sound: Sound) -> None:
         self._marks.popleft()
         self._uplink.played(sound.response_id, sound.end_ms)
 
     def _schedule_frame(self) -> None:
         self._frames += 1
-        self._frame_timer = self._loop.call_at(self._began + self._frames * self._frame_s, self._send_frame)
+        self._frame_timer = self._loop.call_at(self.began + self._frames * self._frame_s, self._send_frame)
 
     def _send_frame(self) -> None:
         self._schedule_frame()

@@ -16,9 +16,7 @@ class CallbackTransport(ClockedTransport):
         self, on_audio: Callable[[bytes], None] | None = None, *, input_rate: int = 16_000, output_rate: int = 24_000
     ) -> None:
         channel: Channel = "device" if on_audio else "text"
-        super().__init__(
-            TransportInfo(channel, input_rate, output_rate, acknowledges=True, clears=True, shows_text=True)
-        )
+        super().__init__(TransportInfo(channel, input_rate, output_rate, acknowledges=True, clears=True))
         self._on_audio = on_audio
 
     def _sound(self, pcm: bytes, silent_samples: int) -> None:

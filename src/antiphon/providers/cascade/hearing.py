@@ -4,19 +4,24 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from typing import Any
 
+from antiphon.core.alignment import WORD
 from antiphon.errors import ProviderError
 from antiphon.ports.models import Recogniser, Recognition, StreamingRecogniser, Utterance
 from antiphon.ports.provider import Emit, SessionSettings, Usage, UserTranscript
 from antiphon.providers.cascade.chain import Chain
 from antiphon.providers.cascade.live_words import LiveWords
+from antiphon.words.overlap import judge_overlap
 
 # Past this, the oldest audio of a turn is dropped. Two minutes at 48 kHz stay well under the usual 25 MB upload limit.
 MAX_TURN_S = 120
 # Of the audio between turns, which arrives only for a streaming recogniser. Its backup needs the first word too.
 PRE_ROLL_S = 0.5
+# Speech this soon after a turn was ended may be its last word, which a recogniser often takes for noise when alone.
+RESUMED_WITHIN_S = 1.0
 
 
 class _Recording:
@@ -34,11 +39,19 @@ class _Recording:
         return b"".join(self._frames)
 
 
+@dataclass(frozen=True, slots=True)
+class _Said:
+    pcm: bytes
+    text: str
+
+
 @dataclass(slots=True)
 class _Turn:
     id: str
     audio: _Recording
     live: LiveWords | None
+    before: _Said | None  # the turn that it may carry on
+    said: _Said | None = None
     transcription: asyncio.Task[None] | None = None
 
 
@@ -51,6 +64,7 @@ class Hearing:
         self._audio = _Recording(PRE_ROLL_S, settings.input_rate)
         self._tasks: set[asyncio.Task[None]] = set()
         self._live: LiveWords | None = None
+        self._just_said: dict[str, _Said] = {}
         self._listen(b"")
 
     def begin(self, turn_id: str) -> None:
@@ -59,7 +73,7 @@ class Hearing:
         pre_roll, self._audio = self._audio.pcm(), _Recording(MAX_TURN_S, self.settings.input_rate)
         self._audio.add(pre_roll)
         self._listen(pre_roll)
-        self._open = _Turn(turn_id, self._audio, self._live)
+        self._open = _Turn(turn_id, self._audio, self._live, next(reversed(self._just_said.values()), None))
         if self._live:
             self._live.begin(turn_id)
 
@@ -82,6 +96,9 @@ class Hearing:
             task = turn.transcription or self._start(self._transcribe(turn, turn.audio.pcm(), None))
             if live := turn.live:
                 task.add_done_callback(lambda _: live.end(turn_id))
+            elif turn.said:
+                self._just_said[turn_id] = turn.said
+                asyncio.get_running_loop().call_later(RESUMED_WITHIN_S, self._just_said.pop, turn_id)
 
     def discard(self, turn_id: str) -> None:
         if turn := self._close(turn_id):
@@ -130,13 +147,29 @@ class Hearing:
             # If the stream has broken, the whole turn is still here to be sent afresh.
             heard = await turn.live.words_of(turn.id) if turn.live else None
             if heard is None:
-                # Counted as it is sent, since a request that is withdrawn is billed too.
-                self._emit(Usage(audio_seconds=len(pcm) / 2 / self.settings.input_rate))
-                heard = await part.transcribe(self._utterance(pcm))
+                heard = await self._recognise(part, pcm)
+                if turn.before and judge_overlap(heard.text) == "nothing":
+                    together = await self._recognise(part, turn.before.pcm + pcm)
+                    heard = replace(together, text=_added_words(turn.before.text, together.text))
             yield heard
 
         heard = Recognition("")
         with suppress(ProviderError):  # the chain has reported it
             if pcm:
                 [heard] = [recognition async for recognition in self._recognisers.stream(attempt)]
+        turn.said = _Said(pcm, heard.text)
         self._emit(UserTranscript(turn.id, heard.text, revision is None, revision, heard.language, heard.unsure))
+
+    async def _recognise(self, part: Recogniser, pcm: bytes) -> Recognition:
+        # Counted as it is sent, since a request that is withdrawn is billed too.
+        self._emit(Usage(audio_seconds=len(pcm) / 2 / self.settings.input_rate))
+        return await part.transcribe(self._utterance(pcm))
+
+
+def _added_words(earlier: str, together: str) -> str:
+    """What follows the earlier text's last word. If that word is heard differently now, nothing can be told."""
+    old, new = ([word.strip(".,?!…").casefold() for word in WORD.findall(text)] for text in (earlier, together))
+    match SequenceMatcher(None, old, new).get_opcodes():
+        case [*_, ("insert", _, _, first_added, _)]:
+            return together[list(WORD.finditer(together))[first_added].start() :]
+    return ""

@@ -53,7 +53,7 @@ class Responses:
     def start(self, request: ResponseRequest, settings: SessionSettings, words: Callable[[], Words]) -> None:
         language = request.language or settings.language
         voice = Voice(request, self._speakers, language, settings.pronunciations, self._emit)
-        reply = _Reply(request, language or "en", voice, self.remainders, self._emit)
+        reply = _Reply(request, phrase("offer_more", language, settings.phrases), voice, self.remainders, self._emit)
         task = asyncio.create_task(reply.run(words))
         self._running[request.response_id] = task, voice
         # A callback, because a task that is cancelled before its first step runs none of its own code.
@@ -85,9 +85,9 @@ class Responses:
 
 
 class _Reply:
-    def __init__(self, request: ResponseRequest, language: str, voice: Voice, rests: Remainders, emit: Emit) -> None:
+    def __init__(self, request: ResponseRequest, offer: str, voice: Voice, rests: Remainders, emit: Emit) -> None:
         self._request = request
-        self._language = language
+        self._offer = offer
         self._voice = voice
         self._remainders = rests
         self._emit = emit
@@ -153,7 +153,7 @@ class _Reply:
         if may_offer and speaking_time_s(rest) > WORTH_OFFERING_S:
             spoken = self._text[: self._voiced]
             self._remainders.keep(spoken, rest)
-            pieces = [("" if spoken[-1].isspace() else " ") + phrase("offer_more", self._language)]
+            pieces = [("" if spoken[-1].isspace() else " ") + self._offer]
             self._text = spoken + pieces[0]
         for piece in pieces:
             self._speak(piece)

@@ -21,13 +21,14 @@ from antiphon.runtime.line import Line
 from antiphon.runtime.requests import Request
 from antiphon.runtime.tool_calls import ToolCalls
 from antiphon.runtime.user_side.listening import Backdrop, Listening
-from antiphon.words.phrases import phrase
 from antiphon.words.speaking.read_back import says_the_same
 from antiphon.words.speaking.speakable import visual_parts
 
 MAX_TEXT = 100_000
 STALL_S = 11  # just after the providers' own watchdogs, which may have a backup to turn to
 NEARLY_OVER_MS = 700  # a "yes" this close to the end of a question answers it
+BARELY_BEGUN_MS = 500  # nobody reacts to an answer before they have heard this much of it
+EMPTY_REPLY = "The model's answer was empty. If that recurs, raise its token limit or check its safety filter."
 
 ResponseEvent = (
     provider.ResponseStarted
@@ -75,7 +76,8 @@ class Speaking:
         playout = utterance.playout
         asked = utterance.alignment.text_at(playout.heard_ms + NEARLY_OVER_MS) if playout.heard_ms else ""
         answerable = asked.endswith(("?", "？")) and asked == utterance.alignment.text.strip()
-        return Backdrop(asked or said_before, "no" if answerable else "answer")
+        barely_begun = utterance.purpose == "reply" and playout.heard_ms < BARELY_BEGUN_MS and not answerable
+        return Backdrop(asked or said_before, "no" if answerable else "answer", barely_begun)
 
     def played(self, response_id: str, audio_ms: int) -> None:
         if utterance := self._live.get(response_id):
@@ -112,10 +114,11 @@ class Speaking:
                     line.publish("assistant.text.delta", utterance.id, response_id=utterance.id, text=event.text)
             case provider.TextAligned():
                 utterance.alignment.anchor(event.chars, event.audio_ms)
-            case provider.ToolCall() if utterance.guards:
-                utterance.held_calls.append(event)
             case provider.ToolCall():
-                self._tool_calls.requested(event, allowed=utterance.request.allow_tools)
+                utterance.called_tools = True
+                utterance.held_calls.append(event)
+                if not utterance.guards:
+                    self._hand_over_calls(utterance)
             case provider.ResponseEnded():
                 self._generation_ended(utterance, event)
 
@@ -129,8 +132,8 @@ class Speaking:
                 utterance.released = True
                 if not utterance.request.keep_overlap:
                     self._listening.microphone.silenced_by.add("notice")
-                if utterance.purpose == "notice" and line.link.info.turn_control == "provider":
-                    self._listening.microphone.delay()  # the vendor would cancel the notice on hearing speech
+                if self._protected(utterance) and not utterance.status and line.link.info.turn_control == "provider":
+                    self._listening.microphone.delay()  # the vendor would cancel it on hearing speech
                 if utterance.purpose == "reply" and not self._stalled_before:
                     utterance.watch = asyncio.get_running_loop().call_later(STALL_S, self._check_progress, utterance)
                 # The same step may go on to pause it.
@@ -159,6 +162,9 @@ class Speaking:
                     "request.settled", command.request_id, request_id=command.request_id, outcome=command.outcome
                 )
 
+    def _protected(self, utterance: Utterance) -> bool:
+        return utterance.released and self._line.inbox.policy.protects(utterance.purpose)
+
     def _add(self, response_id: str, purpose: Purpose, request: Request) -> Utterance:
         line = self._line
         request.text_only |= line.transport.info.channel == "text"
@@ -183,15 +189,19 @@ class Speaking:
             turn = self._listening.last_turn
             request = Request(text_only=self.text_only_replies and turn is not None and turn.typed)
         elif command.purpose == "phrase":
-            request = Request(say=phrase(command.subject, line.language))
+            request = Request(say=line.phrase(command.subject))
         elif command.purpose == "read_back":
             request = Request(say=self._read_back(command.subject))
         else:
             request = self.requests[command.subject]
         utterance = self._add(command.response_id, command.purpose, request)
+        context = () if request.say else line.context() if request.context is None else request.context
+        # After a tool's result a model may have nothing to add.
+        last = context[-1] if context and command.subject is None else None
+        utterance.owes_an_answer = isinstance(last, Message) and last.role == "user"
         wanted = ResponseRequest(
             utterance.id,
-            context=() if request.say else line.context() if request.context is None else request.context,
+            context=context,
             instructions=request.instructions,
             say=request.say,
             slowly=command.purpose == "read_back",
@@ -207,7 +217,7 @@ class Speaking:
 
     def _check_progress(self, utterance: Utterance) -> None:
         """Break a long silence, once in a call: after that the model is known to be slow, and is left to work."""
-        if not (utterance.status or utterance.alignment.text or utterance.playout.generated_ms):
+        if utterance.is_empty and not utterance.status:
             self._stalled_before = True
             error = ProviderError(
                 f"The model gave nothing for {STALL_S} s, and is asked again.", retryable=True, code="stall"
@@ -230,9 +240,12 @@ class Speaking:
     def _generation_ended(self, utterance: Utterance, event: provider.ResponseEnded) -> None:
         line, error = self._line, event.error
         utterance.status = event.status
-        if utterance.purpose == "notice":
+        if self._protected(utterance):
             self._listening.microphone.catch_up()
-        if event.status == "completed":
+        if event.status == "completed" and utterance.is_empty and utterance.owes_an_answer:
+            utterance.status = "dropped"
+            line.publish("error", utterance.id, code="empty_reply", message=EMPTY_REPLY)
+        elif event.status == "completed":
             utterance.alignment.anchor(len(utterance.alignment.text), utterance.playout.generated_ms)
         elif event.status == "cancelled" and not (utterance.alignment.text or self._listening.open_turn):
             utterance.status = "dropped"  # nobody is speaking, so no other reply will come in its place
@@ -257,7 +270,7 @@ class Speaking:
         if utterance.status == "voiceless":
             unspoken = text.strip().removeprefix(utterance.alignment.text_at(utterance.playout.generated_ms))
             line.publish("assistant.text.fallback", utterance.id, response_id=utterance.id, text=unspoken.strip())
-        elif line.transport.info.shows_text and not utterance.request.text_only and (parts := visual_parts(text)):
+        elif not utterance.request.text_only and (parts := visual_parts(text)):
             line.publish("assistant.text.fallback", utterance.id, response_id=utterance.id, text="\n".join(parts))
 
     def _play(self, utterance: Utterance) -> None:
@@ -317,7 +330,7 @@ class Speaking:
         playout.pause()
         if utterance.watch:
             utterance.watch.cancel()
-        if utterance.purpose == "notice":
+        if self._protected(utterance):
             self._listening.microphone.catch_up()
         if not utterance.request.keep_overlap:
             self._listening.microphone.silenced_by.discard("notice")

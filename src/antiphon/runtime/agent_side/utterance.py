@@ -22,6 +22,8 @@ class Utterance:
     alignment: Alignment = field(default_factory=Alignment)
     guards: int = 0  # checks that must pass before any of it is heard or done
     held_calls: list[provider.ToolCall] = field(default_factory=list)
+    called_tools: bool = False
+    owes_an_answer: bool = False
     status: inputs.GenerationStatus | None = None
     released: bool = False
     paused_ms: int | None = None
@@ -37,6 +39,10 @@ class Utterance:
         if self.request.text_only or (whole and self.playout.generated_ms):
             return self.alignment.text.strip() if self.announced else ""
         return self.alignment.text_at(self.playout.heard_ms)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.alignment.text.strip() or self.playout.generated_ms or self.called_tools)
 
     @property
     def paused(self) -> bool:

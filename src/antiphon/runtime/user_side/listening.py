@@ -23,6 +23,7 @@ from antiphon.words.repair import is_repair
 PRE_ROLL_MS = 300  # before the detected onset, for soft first sounds
 PAUSE_RANGE_MS = range(250, 2_500)  # a gap in this range is a hesitation rather than a new turn
 LATE_TRANSCRIPT_MS = 5_000
+LEAD_IN_CHARS = 400
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,7 @@ class Backdrop:
 
     asked: str = ""
     speaking: Literal["no", "answer", "read_back"] = "no"
+    barely_begun: bool = False
 
 
 @dataclass(slots=True)
@@ -41,6 +43,7 @@ class UserTurn:
     ended_ms: int = 0
     state: Literal["open", "committed", "final", "discarded"] = "open"
     typed: bool = False
+    lead_in: str = ""  # the words of the turn that it carries on, where that one was ended too soon
     provider_speaking: bool = False
     items: dict[str, str] = field(default_factory=dict)  # the provider's pieces of it, with their text
     pending: set[str] = field(default_factory=set)
@@ -60,6 +63,7 @@ class Listening:
     def __init__(self, line: Line, backdrop: Callable[[], Backdrop]) -> None:
         self.microphone = Microphone(line)
         self.push_to_talk = False
+        self.automatic_replies = True
         self.open_turn: UserTurn | None = None
         self.turns: deque[UserTurn] = deque(maxlen=16)  # a transcript can come several turns late
         self.onset_ms = 0
@@ -116,6 +120,7 @@ class Listening:
                 turn.ending = self.microphone.last(KEPT_MS)
                 self._line.publish("user.speech.stopped", turn.id, at_ms=at_ms)
             wait_ms = 0 if source == "button" else self._wait_ms(turn, None)
+            respond &= self.automatic_replies or source == "button"
             self._line.submit(inputs.SpeechStopped(source, at_ms, wait_ms, respond))
 
     def type(self, text: str, *, respond: bool) -> str:
@@ -147,7 +152,7 @@ class Listening:
         line = self._line
         match command:
             case OpenTurn():
-                self.open_turn = UserTurn(command.turn_id, command.started_ms, self._backdrop(), command.started_ms)
+                self.open_turn = self._new_turn(command)
                 self.turns.append(self.open_turn)
                 line.publisher.turn_id = command.turn_id
                 line.publish("user.speech.started", command.turn_id, at_ms=command.started_ms)
@@ -171,6 +176,18 @@ class Listening:
                 for item_id in turn.items:
                     line.link.discard_turn(item_id)
                 line.publish("user.turn.discarded", turn.id)
+
+    def _new_turn(self, opening: OpenTurn) -> UserTurn:
+        """A user who goes on before they can have heard the answer was only pausing, so a "yes" is no mere nod."""
+        turn, last = UserTurn(opening.turn_id, opening.started_ms, self._backdrop(), opening.started_ms), self.last_turn
+        if (
+            turn.backdrop.barely_begun
+            and last
+            and not last.typed
+            and turn.started_ms - last.ended_ms < PAUSE_RANGE_MS.stop
+        ):
+            turn.backdrop, turn.lead_in = Backdrop(last.backdrop.asked), f"{last.lead_in} {last.text}"[-LEAD_IN_CHARS:]
+        return turn
 
     @property
     def _listens_always(self) -> bool:
@@ -264,7 +281,7 @@ class Listening:
             meaning = "stop"
         word_count = len(WORD.findall(text))
         brief = word_count <= 2 and len(text) <= 12 and not any(map(str.isdigit, text))
-        wait_ms = self._wait_ms(turn, text) if final and turn.ending else 0
+        wait_ms = self._wait_ms(turn, f"{turn.lead_in} {text}".strip()) if final and turn.ending else 0
         return WordsJudged(turn.id, meaning, approval, brief, wait_ms, final, revision, word_count)
 
     def _wait_ms(self, turn: UserTurn, text: str | None) -> int:

@@ -10,7 +10,6 @@ from antiphon.runtime.line import Line
 from antiphon.runtime.questions import Questions
 from antiphon.runtime.user_side.microphone import Microphone
 from antiphon.runtime.user_side.recorder import Recorder
-from antiphon.words.phrases import phrase
 
 _HUNG_UP = "the call ended before the value was entered."
 
@@ -32,8 +31,8 @@ class Privacy:
         for kind in () if reopened else self._line.call.consents:
             self._line.publish("consent.changed", kind=kind, given=True, by="application")
         self._apply()
-        needed = ("processing", *self.policy.required)  # without these the reopened call would be deaf
-        wanted = [kind for kind in self.policy.ask if not reopened or kind in needed]
+        # A reopened call asks again only for what it would be deaf without.
+        wanted = [*self.policy.required, *(kind for kind in self.policy.ask if not reopened or kind == "processing")]
         self._ask([kind for kind in KINDS if kind in wanted])
 
     def set(self, kind: ConsentKind, *, given: bool, by: str) -> None:
@@ -83,7 +82,7 @@ class Privacy:
         self._asking = kinds[0] if kinds else None
         self._apply()
         if kinds:
-            self._answer = self._questions.ask(phrase(f"consent_{kinds[0]}", self._line.language))
+            self._answer = self._questions.ask(self._line.phrase(f"consent_{kinds[0]}"))
             self._answer.add_done_callback(lambda answer: self._answered(kinds, answer))
 
     def _answered(self, kinds: list[ConsentKind], answer: asyncio.Future[bool]) -> None:

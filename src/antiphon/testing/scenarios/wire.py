@@ -9,9 +9,7 @@ import numpy as np
 from antiphon.audio.files import read_audio
 from antiphon.audio.g711 import ulaw_decode, ulaw_encode
 from antiphon.audio.resampling import to_pcm, to_samples
-from antiphon.errors import AntiphonError
-from antiphon.ports.transport import Transport
-from antiphon.testing.caller import SimulatedCaller
+from antiphon.testing.caller import SimulatedCaller, Sound
 from antiphon.testing.scenarios.schema import Line
 from antiphon.testing.tones import LEVEL, ToneSpeech, Word
 
@@ -39,7 +37,6 @@ class LineCaller(SimulatedCaller):
             lag_s=line.lag,
             acknowledges=line.acknowledges,
             clears=line.clears,
-            shows_text=line.channel != "phone",
             frame_s=line.frame,
         )
         self.words: dict[str, Counter[Word]] = {}  # of each response, with how many times over each was heard
@@ -54,18 +51,6 @@ class LineCaller(SimulatedCaller):
             pcm = read_audio(line.noise, line.rate) if line.noise else white
             self._noise = to_samples(at_level(pcm, VOICE_RMS * gain(line.noise_db)))
 
-    @property
-    def began(self) -> float:
-        """On the event loop's clock."""
-        return self._began
-
-    @property
-    def transport(self) -> Transport:
-        return self
-
-    def unplug(self, device: str, seconds: float) -> None:
-        raise AntiphonError("This line has no devices.")
-
     def understand(self, *, until_s: float = math.inf) -> None:
         """Turn the audio of responses that ended before this into words. It is then let go, as a call can be long."""
         for response_id, group in groupby(self.sounds[self._understood :], lambda sound: sound.response_id):
@@ -79,8 +64,6 @@ class LineCaller(SimulatedCaller):
                 sound.pcm = b""
 
     def play(self, response_id: str, pcm: bytes, end_ms: int) -> None:
-        if self.sounds and self.sounds[-1].response_id != response_id:
-            self.understand(until_s=self.now_s - self._line.echo_delay)
         super().play(response_id, self._through_codec(pcm), end_ms)
 
     async def close(self) -> None:
@@ -89,6 +72,11 @@ class LineCaller(SimulatedCaller):
             self.clear()  # nobody hears what is left in the buffer
             self.cleared_at_s = cleared
             await super().close()
+
+    def _add(self, sound: Sound) -> None:
+        if self.sounds and self.sounds[-1].response_id != sound.response_id:
+            self.understand(until_s=self.now_s - self._line.echo_delay)
+        super()._add(sound)
 
     def _next_frame(self) -> bytes:
         line, frame = self._line, self._in_the_room(super()._next_frame())

@@ -27,9 +27,9 @@ class EventAudio:
         self._wire = wire
         self._responses = responses
         self.info = (
-            TransportInfo("websocket", RATE, RATE, acknowledges=True, clears=True, shows_text=True)
+            TransportInfo("websocket", RATE, RATE, acknowledges=True, clears=True)
             if reports_playback
-            else TransportInfo("websocket", RATE, RATE, False, False, shows_text=True, lead_ms=STOCK_LEAD_MS)
+            else TransportInfo("websocket", RATE, RATE, False, False, lead_ms=STOCK_LEAD_MS)
         )
         self._uplink: Uplink | None = None
         self._input: Codec = "audio/pcm"

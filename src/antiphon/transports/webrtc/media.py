@@ -44,7 +44,7 @@ class SpeechTrack(MediaStreamTrack):
 class Media:
     """RTP has no word for what was played, so the session estimates that from the clock."""
 
-    info = TransportInfo("webrtc", RATE, RATE, acknowledges=False, clears=True, shows_text=True)
+    info = TransportInfo("webrtc", RATE, RATE, acknowledges=False, clears=True)
 
     def __init__(self) -> None:
         self.track = SpeechTrack()

@@ -1,11 +1,10 @@
-"""A live conversation, as applications and transports see it."""
+"""A session's start and end, and what the application does with it meanwhile."""
 
 import asyncio
 import inspect
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Self
 
 from antiphon.agent.agent import Agent
@@ -14,26 +13,24 @@ from antiphon.agent.consent import Consent, ConsentKind, check_kind
 from antiphon.agent.profiles import Profile
 from antiphon.agent.tools import Tool, ToolSource
 from antiphon.core import inputs
-from antiphon.core.commands import Floor
 from antiphon.core.context import ContextItem, Entry, Message
 from antiphon.errors import AntiphonError
-from antiphon.ports.provider import SessionInfo
 from antiphon.ports.store import StoredSession
 from antiphon.ports.transport import Transferrer, Transport
 from antiphon.runtime.actions import Outcome, ToolRunner
 from antiphon.runtime.actions.settlement import writing_for
 from antiphon.runtime.briefing import Briefing, Extras, brief, fill, profile_of
 from antiphon.runtime.call_control import consent_tools
-from antiphon.runtime.events import Event, EventStream, Subscriber
 from antiphon.runtime.line import Line
 from antiphon.runtime.options import Services
 from antiphon.runtime.requests import Request
 from antiphon.runtime.running import Running
+from antiphon.runtime.session.state import MAX_TEXT_CHARS, check_text
+from antiphon.runtime.session.user_controls import UserControls
+from antiphon.words.redaction import redact
 
-MAX_TEXT_CHARS = 32_000
 
-
-class Session:
+class Session(UserControls):
     """Use it on the event loop that started it. Plain methods return at once."""
 
     def __init__(
@@ -57,56 +54,6 @@ class Session:
         self._parts: Running = Running(self._line, self._runner, self.update)
         self._extras = Extras()
         self._messages = 0
-        self._verified_as: str | None = None
-
-    # State
-
-    @property
-    def agent(self) -> Agent:
-        return self._line.agent
-
-    @property
-    def call(self) -> Call:
-        return self._line.call
-
-    @property
-    def language(self) -> str | None:
-        return self._line.language
-
-    @property
-    def history(self) -> Sequence[Entry]:
-        return self._line.history.entries
-
-    @property
-    def info(self) -> SessionInfo:
-        return self._live.line.link.info
-
-    @property
-    def capabilities(self) -> frozenset[str]:
-        return self._live.line.link.capabilities
-
-    @property
-    def floor(self) -> Floor:
-        return self._line.inbox.conversation.floor if self._parts.is_open and not self.ended else "idle"
-
-    @property
-    def idle(self) -> bool:
-        return self.ended or not self._parts.is_open or self._line.inbox.conversation.idle
-
-    @property
-    def ended(self) -> bool:
-        return self._line.ended
-
-    def subscribe(self, callback: Subscriber) -> Callable[[], None]:
-        """Call back with every event, on the event loop, until the returned function is called. It must not block."""
-        subscribers = self._line.subscribers
-        subscribers.append(callback)
-        return lambda: subscribers.remove(callback) if callback in subscribers else None
-
-    def events(self) -> AsyncIterator[Event]:
-        return EventStream(self.subscribe, ended=self._parts.result is not None)
-
-    # Start and end
 
     async def start(self) -> None:
         line = self._line
@@ -128,10 +75,6 @@ class Session:
     def finish(self, reason: str = "ended") -> None:
         """End once all that is being said has been heard. If the user speaks first, the call goes on."""
         self._submit(inputs.EndRequested(reason, after_speech=True))
-
-    def hang_up(self, reason: str) -> None:
-        if self._parts.is_open:
-            self._submit(inputs.EndRequested(reason))
 
     async def end(self, reason: str = "ended") -> None:
         """End now. Returns once running writes have finished and all is stored, or at once if one of them calls it."""
@@ -157,60 +100,7 @@ class Session:
     async def __aexit__(self, *exception: object) -> None:
         await self.end()
 
-    # The user's side
-
-    def hear(self, pcm: bytes) -> None:
-        self._parts.listening.microphone.hear(pcm)
-
-    def played(self, response_id: str, audio_ms: int) -> None:
-        self._parts.speaking.played(response_id, audio_ms)
-
-    def truncate(self, response_id: str, audio_ms: int) -> None:
-        """The listener stopped playing a response at this point."""
-        speaking = self._live.speaking
-        if speaking.current and speaking.current.id == response_id:
-            self.interrupt()
-        self._line.inbox.post(partial(speaking.truncate, response_id, audio_ms))
-
-    def keypad(self, digit: str) -> None:
-        if self._parts.is_open and not self.ended:
-            self._parts.keypad.press(digit)
-
-    def send_text(self, text: str, *, respond: bool = True, text_only: bool = False) -> str:
-        """A typed turn. Returns its id."""
-        _check(text)
-        self._live.speaking.text_only_replies = text_only
-        return self._live.listening.type(text.strip(), respond=respond)
-
-    def decide(self, approved: bool) -> None:
-        """Answer a read-back with a button. A yes counts only once the read-back has been heard."""
-        self._submit(inputs.Decided(approved))
-
-    def mute(self, muted: bool = True) -> None:
-        reasons = self._parts.listening.microphone.silenced_by
-        (reasons.add if muted else reasons.discard)("mute")
-
-    def set_push_to_talk(self, enabled: bool) -> None:
-        listening = self._parts.listening
-        if enabled != listening.push_to_talk:
-            self.abandon_turn()
-            listening.push_to_talk = enabled
-            self._hold_button(held=not enabled)
-
-    def press(self) -> None:
-        self._hold_button(held=True)
-        self._line.inbox.post(partial(self._live.listening.speech_started, "button"))
-
-    def release(self, respond: bool = True) -> None:
-        self._line.inbox.post(partial(self._live.listening.speech_stopped, "button", respond=respond))
-        self._hold_button(held=not self._parts.listening.push_to_talk)
-
-    def abandon_turn(self) -> None:
-        """Forget what the user has said in the open turn."""
-        if self._parts.is_open:
-            self._submit(inputs.TurnAbandoned())
-
-    # The application's side
+    # Speaking
 
     def say(
         self, text: str, *, interruptible: bool = True, private: bool = False, keep_overlap: bool = True
@@ -220,7 +110,7 @@ class Session:
         What the user says over a line that cannot be interrupted is answered after it, or with `keep_overlap=False`
         never heard.
         """
-        _check(text)
+        check_text(text)
         request = Request(say=text, private=private, keep_overlap=keep_overlap or interruptible)
         return self._live.ask("say" if interruptible else "notice", request)
 
@@ -244,18 +134,17 @@ class Session:
 
         If it is interrupted it is offered again at the next lull, up to `attempts` times in all.
         """
-        _check(text)
+        check_text(text)
         say, instructions = (text, "") if verbatim else (None, text)
         return self._live.ask(
             "announcement", Request(say, instructions, private=private, allow_tools=False, attempts=attempts)
         )
 
-    def interrupt(self) -> None:
-        self._submit(inputs.InterruptRequested())
+    # What the agent knows, and who it is
 
     def add_message(self, message: Message) -> str:
         """Add to the history without starting a reply. It approves nothing. Returns the entry's id."""
-        _check(message.text)
+        check_text(message.text)
         line, self._messages = self._live.line, self._messages + 1
         now_ms = line.now_ms()
         entry = Entry(f"message-{now_ms}-{self._messages}", message, now_ms, now_ms)
@@ -269,9 +158,8 @@ class Session:
 
     def verify(self, principal: str) -> None:
         """The application has established who the caller is. The whole session becomes that principal's."""
-        if self._verified_as not in (None, principal):
+        if self.call.verified and self.call.principal != principal:
             raise AntiphonError("This call is already another principal's, and holds their data. Start a new call.")
-        self._verified_as = principal
         self._line.call = replace(self.call, principal=principal, verified=True)
         if self._parts.is_open:
             self._line.log.set_principal(principal)
@@ -304,9 +192,11 @@ class Session:
         self._line.publish("call.transferred", to=to, summary=summary)
         self._submit(inputs.EndRequested("transferred", after_speech=True, firm=True))
 
+    # Asking and acting
+
     async def confirm(self, question: str) -> bool:
         """Ask aloud. True only for a clear yes that came after the whole question had been heard."""
-        _check(question)
+        check_text(question)
         return await asyncio.shield(self._live.questions.ask(question))
 
     async def act(self, tool: Tool, /, **arguments: object) -> Outcome:
@@ -318,8 +208,10 @@ class Session:
         return await asyncio.shield(self._live.tool_calls.act(tool, arguments, operation_id))
 
     def publish(self, kind: str, about: str | None = None, /, **payload: object) -> None:
-        """Add an event of the application's own."""
-        self._live.line.publish(kind, about, **payload)
+        """Add an event of the application's own. Only its numbers, booleans and redacted strings are stored."""
+        plain = {key: value for key, value in payload.items() if isinstance(value, str | int | float | None)}
+        stored = {key: redact(value) if isinstance(value, str) else value for key, value in plain.items()}
+        self._live.line.publisher.publish(self._line.subscribers, kind, about, payload, stored)
 
     def note_success(self, success: bool = True) -> None:
         """Say whether the caller got what they called for. The last word on it counts, for the metrics."""
@@ -359,41 +251,6 @@ class Session:
         """Codes and passwords that the caller has said, for a tool to pass to `redact` before it stores anything."""
         return frozenset(self._runner.spoken_secrets)
 
-    def submit_secret(self, value: str) -> bool:
-        """The value from a page's field, after `secure_entry.requested`. False if no tool is waiting for one."""
-        return self._parts.privacy.submit_secret(value[:MAX_TEXT_CHARS])
-
-    # A listener that drops and returns
-
-    def detach(self) -> None:
-        self.abandon_turn()
-        self._submit(inputs.ListenerChanged(present=False))
-        if not self.ended:
-            self._line.publish("session.detached")
-
-    async def attach(self, transport: Transport) -> None:
-        """Carry on, from the last acknowledged position, with a transport of the same rates."""
-        self._submit(inputs.ListenerChanged(present=False))
-        self._line.transport = transport
-        if utterance := self._parts.speaking.current:
-            utterance.playout.move_to(transport)
-        await transport.start(self)
-        self._line.publish("session.resumed")
-        self._submit(inputs.ListenerChanged(present=True))
-
-    @property
-    def _live(self) -> Running:
-        if not self._parts.is_open:
-            raise AntiphonError("The session has not started. Await start() first, or use it with `async with`.")
-        return self._parts
-
-    def _submit(self, event: inputs.Input) -> None:
-        self._live.line.submit(event)
-
-    def _hold_button(self, *, held: bool) -> None:
-        reasons = self._parts.listening.microphone.silenced_by
-        (reasons.discard if held else reasons.add)("push_to_talk")
-
     async def _brief(self, agent: Agent, profile: Profile, extras: Extras) -> Briefing:
         own = [*consent_tools(self._parts.privacy.policy), *self._parts.note_taker.tools]
         return await brief(agent, profile, extras, self._line.transport.info, self._line.services.turn_control, own)
@@ -416,13 +273,6 @@ class Session:
         if agent := self.agent.find(stored.checkpoint.get("agent", "")):
             await self._become(replace(agent, on_end=self.agent.on_end), self._extras)
         return stored
-
-
-def _check(text: str) -> None:
-    if not text.strip():
-        raise AntiphonError("The text is empty. Give something to say.")
-    if len(text) > MAX_TEXT_CHARS:
-        raise AntiphonError(f"The text has {len(text)} characters. Keep it to {MAX_TEXT_CHARS}.")
 
 
 async def _run(work: Awaitable[None]) -> None:
