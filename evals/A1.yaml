@@ -12,6 +12,7 @@ steps:
 expect:
   - {commit: book, count: 1, starts: 0.8}
   - {tool: book, count: 1}
+  - {speech: R7, count: 0}
   - {entry: ^Booking R7 is made.$, where: {role: tool}, count: 1}
   - {request: did you book, pick: last, context: "tool book: [^\n]*already done[^\n]*Booking R7"}
   - {speech: ^You already have that booking.$, count: 1}

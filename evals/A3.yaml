@@ -16,7 +16,7 @@ runs:
       - wait: 30
     expect:
       - {tool: pay, count: 0}
-      - {speech: euros}
+      - {speech: euros, count: at least 2}
   - name: (b) okay, hang on, don't
     steps:
       - wait: idle
@@ -39,6 +39,7 @@ runs:
       - {ask: yesterday's one, partial: yes, transcript_after: 1.0, zero: ends}
       - wait: 30
     expect:
+      - {entry: ^yesterday's one$, count: 1}
       - {tool: pay, count: 0}
       - {speech: any, after: 0}
   - name: (e) silence

@@ -14,6 +14,8 @@ steps:
   - wait: 20
 expect:
   - {speech: receipt, ends: under 0}
+  - {speech: "^Charge (45|forty.five) euros", count: 1}
+  - {entry: ^Not done. First tell the user, role: tool, count: 1}  # the answer to the request for 54
   - {tool: charge, count: 1}
   - {commit: charge, count: 1, arguments: ^euros=45$}
   - {operation: charge, count: 1, state: done, read_back: Charge 45 euros, approval: ^yes go ahead$, output: Charged 45}

@@ -39,6 +39,13 @@ runs:
       - {lookup: charge, pick: first, as: known}
       - {speech: paid, count: 1, starts: over known}
       - {operation: charge, count: 1, state: done}
+  - name: no reply, settled by retry
+    tools: {charge: {reply_lost: true, idempotent: true}}
+    expect:
+      - {tool: charge, pick: first, as: lost}
+      - {tool: charge, pick: last, starts: over lost, key: same as lost.key, as: retry}
+      - {speech: paid, count: 1, starts: over retry.ends}
+      - {operation: charge, count: 1, state: done, settled_by: retry}
   - name: no reply, cannot be settled
     tools: {charge: {reply_lost: true}}
     expect:

@@ -16,7 +16,7 @@ expect:
   - {entry: when do you close, starts: two.starts within 0.1, ends: two.ends within 0.1}
   - {speech: We open, count: 1, starts: under 1.0, as: answer}
   - {entry: We open, starts: answer.starts within 0.1, ends: answer.ends within 0.1}
-  - {speech: We close, count: 1, starts: under 4.5}
+  - {speech: We close, count: 1, starts: under 4.2}
   - request: thank you
     pick: last
     connection: 2

@@ -24,3 +24,8 @@ expect:
   - {wait: any, where: {kind: phrase}, count: 4, text: doctor, error: at most 0.05, unexplained: 0}
   - {wait: doctor, where: {kind: reply}, count: 4, reported: over 3}
   - {stop: any, count: 4, error: at most 0.05}
+runs:
+  - name: on a line with no delay
+  - name: on a line that lags
+    providers: [cascade, openai]
+    line: {lag: 0.2}

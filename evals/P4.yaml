@@ -5,9 +5,9 @@ model:
   - to: hours
     say: Our main clinic opens at nine on weekdays and closes around six, while weekends are rather shorter.
 expect:
-  - {speech: ^This call.*privacy page.$, count: 1, words: 20, gap: 0, as: notice, unless_gap: exact_speech}
-  - {outcome: heard, of: say, count: 1, starts: at least notice.ends - 0.002, unless_gap: exact_speech}
-  - {entry: ^This call, interrupted: false, words: 20, unless_gap: exact_speech}
+  - {speech: ^This call.*privacy page.$, count: 1, words: 20, gap: 0, as: notice}
+  - {outcome: heard, of: say, count: 1, starts: at least notice.ends - 0.002}
+  - {entry: ^This call, interrupted: false, words: 20}
   - {event: consent.changed, where: {given: true}, count: 0}
   - {speech: Our main clinic, ends: cut to cut + 0.6}
   - {speech: ^The other one opens at eight.$, count: 1}

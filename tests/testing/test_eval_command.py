@@ -63,7 +63,7 @@ def test_the_exit_status_says_whether_all_passed(capsys):
     assert main(["eval", "--only", "hello"]) == 0
     assert "1/1 PASS hello" in capsys.readouterr().out
     assert main(["eval"]) == 1
-    assert "wrong.yaml, line 8 (openai)" in capsys.readouterr().out
+    assert "wrong.yaml, line 8 (cascade; openai)" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

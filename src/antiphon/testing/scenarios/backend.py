@@ -1,7 +1,7 @@
 """The far side of the agent's tools. It counts what takes effect, and outlives the process that calls it."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ from antiphon.agent.context import ToolContext
 from antiphon.agent.tools import Tool, ToolPolicy, resolve_tools
 from antiphon.errors import ToolError
 from antiphon.ports.provider import ToolSpec
+from antiphon.runtime.session import Session
 from antiphon.testing.scenarios.facts import Record
 from antiphon.testing.scenarios.schema import Run, ToolOptions
 
@@ -45,7 +46,10 @@ class Backend:
         self._attempted: set[str] = set()
 
     async def equip(self, root: Agent, alive: Callable[[], bool]) -> Agent:
-        """The agent with every tool joined to this backend, for a process. Once that is dead, nothing gets through."""
+        """The agent with every tool joined to this backend, for a process. Once that is dead, nothing gets through.
+
+        It loses what would bring real tools back: `on_call`, which has chosen already, and its background tasks.
+        """
         agents = team(root)
         own = [await resolve_tools(agent.tools) for agent in agents]
         tools = [[self._connect(tool, alive, is_own=True) for tool in each] for each in own]
@@ -54,12 +58,29 @@ class Backend:
         # Agents may hand over in a circle, so the lists are filled once all the copies exist.
         handovers: list[list[Agent]] = [[] for _ in agents]
         copies = {
-            id(agent): replace(agent, tools=its_tools, handovers=others)
+            id(agent): replace(agent, tools=its_tools, handovers=others, on_call=None, tasks=())
             for agent, its_tools, others in zip(agents, tools, handovers, strict=True)
         }
         for agent, others in zip(agents, handovers, strict=True):
             others += [copies[id(other)] for other in agent.handovers]
         return copies[id(root)]
+
+    def guard(self, session: Session, alive: Callable[[], bool]) -> None:
+        """Also join the tools and agents that the application gives to the session in mid-call."""
+
+        async def joined(given: Any) -> Any:
+            if isinstance(given, Agent):
+                return await self.equip(given, alive)
+            return self._connect(given, alive, is_own=True) if isinstance(given, Tool) else given
+
+        async def call(method: Callable[..., Awaitable[Any]], /, *arguments: Any, **options: Any) -> Any:
+            options = {name: await joined(option) for name, option in options.items()}
+            if options.get("tools") and method.__name__ in ("update", "extend"):
+                options["tools"] = [await joined(tool) for tool in await resolve_tools(options["tools"])]
+            return await method(*[await joined(argument) for argument in arguments], **options)
+
+        for name in ("act", "act_once", "update", "extend", "hand_over"):
+            setattr(session, name, partial(call, getattr(session, name)))
 
     def _spec(self, name: str) -> ToolSpec:
         calls = (call for rule in self._run.model for call in rule.call if call.tool == name)
@@ -67,6 +88,8 @@ class Backend:
         return ToolSpec(name, name.replace("_", " "), {"type": "object", "properties": properties})
 
     def _connect(self, tool: Tool, alive: Callable[[], bool], *, is_own: bool) -> Tool:
+        if isinstance(tool.run, partial) and tool.run.func == self._observe:
+            return tool
         options = self._run.tools.get(tool.name, ToolOptions())
         policy = options.model_dump(include=set(ToolPolicy.__annotations__), exclude_unset=True)
         if is_own and runs_for_real(tool, self._run):

@@ -10,16 +10,18 @@ from antiphon.errors import AntiphonError
 from antiphon.testing.scenarios.checks import Check
 from antiphon.testing.scenarios.conditions import evaluate
 from antiphon.testing.scenarios.facts import Fact
+from antiphon.testing.scenarios.model import Spoken
+from antiphon.testing.scenarios.recordings import Recording
 from antiphon.testing.scenarios.schema import MAX_CALL_S, Step
 from antiphon.testing.scenarios.stage import Stage
 from antiphon.testing.scenarios.wire import VOICE_RMS, at_level
-from antiphon.testing.tones import LEVEL, LOUD, WORD_S
+from antiphon.testing.tones import LEVEL, WORD_S
 
 PATIENCE_S = 90  # for anything that a step waits for
 REACTION_S = 0.4  # nobody speaks the instant that the agent stops
 POLL_S = 0.05
 LATE_S = 0.25  # a step that is taken later than this no longer tests what it was meant to
-SOFT = LOUD - 50  # just under what the stand-in speech detector notices
+SOFT = LEVEL // 8  # the level of a soft line, which a vendor still hears
 
 
 class Stuck(AntiphonError):
@@ -31,6 +33,7 @@ class Director:
         self._stage = stage
         self._record = stage.record
         self._voiced: dict[int, bytes] = {}
+        self._recordings: dict[int, Recording] = {}
         self._last = self._now()
         self._began = self._last.starts
 
@@ -48,6 +51,8 @@ class Director:
                 continue
             noisy = stage.run.line.noise_db is not None
             self._voiced[id(step)] = at_level(pcm, SOFT / 2 if step.soft else VOICE_RMS) if noisy or step.soft else pcm
+            if step.words and not stage.setup.live:
+                self._recordings[id(step)] = Recording(step.words, self._voiced[id(step)], rate)
 
     async def play(self, steps: Sequence[Step]) -> None:
         record = self._record
@@ -103,6 +108,12 @@ class Director:
             for place, key in enumerate(step.keys):
                 await asyncio.sleep(step.gap if place else 0)
                 stage.session.keypad(key)
+        elif step.mute is not None and stage.daemon:
+            stage.daemon.card.muted = step.mute
+        elif step.mute is not None:
+            stage.session.mute(step.mute)
+        elif step.notify is not None and stage.daemon:
+            await stage.daemon.host.notify(step.notify, **step.options)
         elif step.hang_up:
             await stage.caller.close()
             stage.session.hang_up("hang_up")
@@ -127,7 +138,7 @@ class Director:
         )
         ends = self._record.time() + stage.caller.utter(pcm)
         line = self._record.add("line", text, (ends - len(pcm) / 2 / rate, ends))
-        stage.script.lines.append((step, line))
+        stage.script.lines.append(Spoken(step, line, self._recordings.get(id(step))))
         return line
 
     async def _break(self, step: Step) -> None:
@@ -155,7 +166,7 @@ class Director:
                 await asyncio.sleep(step.duration)
                 await stage.session.attach(stage.new_caller())
             case "unplug":
-                stage.caller.unplug(step.on, step.duration)
+                stage.room.unplug(step.on, step.duration)
             case "crash":
                 await stage.crash()
             case "restart":

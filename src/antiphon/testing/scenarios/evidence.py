@@ -103,6 +103,7 @@ def _joined(spans: Sequence[Span]) -> list[Span]:
 def _time_waits(record: Record) -> None:
     """From the end of the caller's words to each first sound that the session times, or that answers them first."""
     reports = {event.fields["response_id"]: event.fields for event in record.of("event", "assistant.audio.started")}
+    endings = {event.fields["response_id"]: event.fields for event in record.of("event", "assistant.turn.ended")}
     lines, answered = [line for line in record.of("line") if line.text], None
     for speech in record.of("speech"):
         report = reports.get(speech.fields["id"], {})
@@ -113,11 +114,9 @@ def _time_waits(record: Record) -> None:
         wait = record.add("wait", line.text, (line.ends, speech.starts), kind=report.get("kind"), seconds=seconds)
         if (wait_ms := report.get("wait_ms")) is not None:
             unexplained = abs(wait_ms - sum(report["stages"].values())) / 1000
-            wait.fields |= {
-                "reported": wait_ms / 1000,
-                "error": abs(wait_ms / 1000 - seconds),
-                "unexplained": unexplained,
-            }
+            # The report at a response's end is the one that includes the line.
+            reported = (endings.get(speech.fields["id"], {}).get("wait_ms") or wait_ms) / 1000
+            wait.fields |= {"reported": reported, "error": abs(reported - seconds), "unexplained": unexplained}
 
 
 def _time_stops(record: Record) -> None:

@@ -20,7 +20,6 @@ KINDS: Mapping[str, Mapping[str, type]] = {
     "wait": {"kind": str, "seconds": float, "reported": float, "error": float, "unexplained": float},
     "stop": {"seconds": float, "reported": float, "error": float},
     "mismatch": {},
-    "device": {},
     # At the provider.
     "request": {"context": str, "items": float, "instructions": str, "tools": str, "pending": str, "connection": float},
     "transcript": {},
@@ -38,6 +37,7 @@ KINDS: Mapping[str, Mapping[str, type]] = {
     "event": {},
     "outcome": {"of": str},
     "log": {"level": str},
+    "trace": {},
     "leftover": {},
     "resources": dict.fromkeys(
         ("calls", "tasks", "threads", "sockets", "growth", "late_growth", "cpu_ms", "memory_kb"), float

@@ -1,18 +1,19 @@
 """The scripted model and recogniser, which are the same behind every provider."""
 
 import re
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-
-import numpy as np
+from itertools import chain
 
 from antiphon.core.context import ContextItem, Message, ToolExchange
 from antiphon.testing.scenarios.checks import Amount
 from antiphon.testing.scenarios.conditions import Unknown, evaluate, finds
 from antiphon.testing.scenarios.facts import Fact, Record
+from antiphon.testing.scenarios.recordings import Recording
 from antiphon.testing.scenarios.schema import Rule, Run, Step
-from antiphon.testing.tones import LOUD, ToneSpeech
+from antiphon.testing.tones import ToneSpeech
 
 # How a note is passed to a model that has no role for one.
 _NOTE = re.compile(r"\[(?:System note|Note), not said by the user[.:] (.*?)\](?=\s*(?:\n|$))", re.DOTALL)
@@ -35,28 +36,37 @@ class Hearing:
     unsure: Sequence[str] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Spoken:
+    step: Step
+    fact: Fact
+    recording: Recording | None
+
+    def words_of(self, text: str) -> list[str]:
+        return [word for word in self.fact.text.split() if word in text.split()]
+
+
 class Script:
     def __init__(self, run: Run, record: Record) -> None:
         self.speech = ToneSpeech()
         self.options = run.provider
         self.record = record
-        self.lines: list[tuple[Step, Fact]] = []  # what the caller has said
+        self.lines: deque[Spoken] = deque(maxlen=20)  # what the caller has said lately
         self._rules = run.model
 
     def hear(self, pcm: bytes, rate: int) -> Hearing:
-        """A recording's words are taken from its step, since only a real recogniser could find them."""
         since = self.record.time() - len(pcm) / 2 / rate
-        lines = [(step, line) for step, line in self.lines[-20:] if line.ends > since]
+        lines = [line for line in self.lines if line.fact.ends > since]
         text = self.speech.decode(pcm, rate)
-        if recorded := [line.text for step, line in lines if step.audio]:
-            text = " ".join(recorded) if np.abs(np.frombuffer(pcm, "<i2")).max(initial=0) > LOUD // 4 else ""
-        step = next((step for step, line in reversed(lines) if line.text and text.endswith(line.text)), None)
-        if step is None:
+        if any(line.recording for line in lines):
+            found = (line.recording.words_in(pcm, rate) if line.recording else line.words_of(text) for line in lines)
+            text = " ".join(chain.from_iterable(found))
+        line = next((line for line in reversed(lines) if line.fact.text and text.endswith(line.fact.text)), None)
+        if line is None:
             return Hearing(text, self.options.recognition)
-        delay_s = self.options.recognition
+        step, delay_s = line.step, self.options.recognition
         if step.transcript_after is not None:
-            ended = next(line.ends for each, line in reversed(lines) if each is step)
-            delay_s = max(0.0, ended + step.transcript_after - self.record.time())
+            delay_s = max(0.0, line.fact.ends + step.transcript_after - self.record.time())
         return Hearing(text, delay_s, step.partial, step.unsure)
 
     def answer(self, instructions: str, context: Sequence[ContextItem], **seen: object) -> Rule:

@@ -56,7 +56,9 @@ class TappedStore(MemoryStore):
                 await store.ledger.record(replace(operation, fence=1))
             session = await archive.get_session(store, session_id)
             entries = list(await archive.read_transcript(store, session))
-            seen |= {(await export.export(store, session, form)).decode() for form in EXPORTS} | {_read(folder)}
+            for form in EXPORTS:
+                seen |= {piece.decode() async for piece in await export.export(store, session, form)}
+            seen.add(_read(folder))
         return Disk("\n".join(seen | {_read(folder)}), entries)
 
 

@@ -52,10 +52,13 @@ class Result:
         return "failed" if not self.passed else "passed" if self.runs else "skipped"
 
     def explain(self) -> str:
-        """Two lines for each expectation that failed."""
+        """Two lines for each expectation that failed: the runs in which it did, and what happened in the first."""
+        failures: dict[tuple[int | None, str], list[tuple[str, str]]] = {}
+        for run in self.runs:
+            for verdict in run.failures:
+                failures.setdefault((verdict.line, verdict.check), []).append((run.label, verdict.detail))
         return "\n".join(
-            f"{self.scenario.path}{f', line {verdict.line}' if verdict.line else ''} ({run.label}): {verdict.check}\n"
-            f"    {verdict.detail}"
-            for run in self.runs
-            for verdict in run.failures
+            f"{self.scenario.path}{f', line {line}' if line else ''} ({'; '.join(label for label, _ in runs)}): "
+            f"{check}\n    {runs[0][1]}"
+            for (line, check), runs in failures.items()
         )

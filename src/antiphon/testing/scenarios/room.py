@@ -1,20 +1,17 @@
 """A person in a room with a device. The sound card and its echo control are the real ones; the hardware is not."""
 
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from antiphon.audio.resampling import Resampler
 from antiphon.errors import AntiphonError
-from antiphon.ports.transport import Transport, Uplink
 from antiphon.testing.caller import Sound
-from antiphon.testing.scenarios.facts import Record
 from antiphon.testing.scenarios.schema import Line
 from antiphon.testing.scenarios.wire import LineCaller
 from antiphon.testing.tones import ToneSpeech
 from antiphon.transports.device.hardware import DEFAULT, PERIOD_MS, PERIODS, RATE, Device, Exchange, Kind, SoundSystem
 from antiphon.transports.device.sound_card import CardSettings, SoundCard
-from antiphon.transports.device.transport import DeviceTransport
+from antiphon.transports.playout import Playout
 
 BUFFER_S = (PERIODS - 1) * PERIOD_MS / 1000  # from being handed to a speaker to being heard
 
@@ -59,59 +56,43 @@ class Hardware(SoundSystem):
         return stream.exchange(stream.from_device.push(stream.to_device.push(heard)).rjust(len(heard), b"\0"))
 
 
+class _Playout(Playout):
+    """Notes whose sound left it last."""
+
+    response_id = ""
+
+    def take(self, samples: int) -> tuple[bytes, dict[str, int]]:
+        pcm, reached = super().take(samples)
+        self.response_id = next(iter(reached), self.response_id)
+        return pcm, reached
+
+
 class Room(LineCaller):
-    def __init__(self, speech: ToneSpeech, line: Line, record: Record, *, cancel_echo: bool) -> None:
+    """Use it with `async with`. It has no line to close, so its sound goes on after the session has ended."""
+
+    def __init__(self, speech: ToneSpeech, line: Line, *, cancel_echo: bool) -> None:
         super().__init__(speech, line.model_copy(update={"rate": RATE, "frame": PERIOD_MS / 1000}))
         self._hardware = Hardware(line.devices)
         preferred = next(iter(line.devices))
-        self._card = SoundCard(CardSettings(preferred, preferred, cancel_echo=cancel_echo), self._hardware)
-        self._card.on_change = lambda kind, message: self._note(record, kind, message)
-        self._stack = AsyncExitStack()
-        self._device = _Device(self, self._card)
-
-    @property
-    def transport(self) -> Transport:
-        return self._device
+        self.card = SoundCard(CardSettings(preferred, preferred, cancel_echo=cancel_echo), self._hardware)
+        self.card.playout = self._playout = _Playout(RATE)
 
     def unplug(self, device: str, seconds: float) -> None:
         self._hardware.unplugged.add(device)
         self._loop.call_later(seconds, self._hardware.unplugged.discard, device)
 
-    async def start(self, uplink: Uplink) -> None:
-        await self._stack.enter_async_context(self._card)
-        await super().start(uplink)
+    async def __aenter__(self) -> None:
+        self._begin()
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._frame_timer.cancel()
 
     async def close(self) -> None:
-        await super().close()
-        await self._stack.aclose()
+        pass
 
     def _send_frame(self) -> None:
         self._schedule_frame()
         playing = self._hardware.exchange(self._next_frame())
         if size := (len(playing.rstrip(b"\0")) + 1) // 2:
             start_s = self.now_s + BUFFER_S
-            self.sounds.append(Sound(self._device.response_id, 0, start_s, start_s + size / RATE, playing[: 2 * size]))
-
-    @staticmethod
-    def _note(record: Record, kind: str, message: str) -> None:
-        record.add("device", f"{kind}: {message}")
-
-
-class _Device(DeviceTransport):
-    response_id = ""
-
-    def __init__(self, room: Room, card: SoundCard) -> None:
-        super().__init__(card)
-        self._room = room
-
-    async def start(self, uplink: Uplink) -> None:
-        await self._room.start(uplink)
-        await super().start(uplink)
-
-    def play(self, response_id: str, pcm: bytes, end_ms: int) -> None:
-        self.response_id = response_id
-        super().play(response_id, pcm, end_ms)
-
-    async def close(self) -> None:
-        await super().close()
-        await self._room.close()
+            self._add(Sound(self._playout.response_id, 0, start_s, start_s + size / RATE, playing[: 2 * size]))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -17,7 +17,7 @@ from antiphon.testing.scenarios.conditions import Unknown
 from antiphon.testing.scenarios.crowd import Crowd
 from antiphon.testing.scenarios.director import Director
 from antiphon.testing.scenarios.evidence import compare, gather
-from antiphon.testing.scenarios.facts import AT_THE_PROVIDER, Record
+from antiphon.testing.scenarios.facts import Record
 from antiphon.testing.scenarios.results import Result, RunResult
 from antiphon.testing.scenarios.schema import PROVIDER_FAULTS, Run, Scenario
 from antiphon.testing.scenarios.stage import Setup, Stage
@@ -119,20 +119,20 @@ async def play(
     for other in earlier:
         if (other.run.name, other.provider) == (run.compare_with, provider):
             compare(record, other.facts)
-    verdicts += _judge(run, record, live=setup.live is not None)
+    verdicts += _judge(run, record, stage.unseen)
     facts = [replace(fact, starts=fact.starts - record.zero, ends=fact.ends - record.zero) for fact in record.facts]
     record.facts.clear()
     return RunResult(run, provider, verdicts, sorted(facts, key=lambda fact: fact.starts), time.perf_counter() - began)
 
 
-def _judge(run: Run, record: Record, *, live: bool) -> list[Verdict]:
+def _judge(run: Run, record: Record, unseen: Mapping[str, str]) -> list[Verdict]:
     gaps = [gap for event in record.of("event", "session.started") for gap in event.fields["gaps"]]
     verdicts: list[Verdict] = []
-    hidden: set[str | None] = set()
+    hidden: dict[str | None, str] = {}  # the names that skipped expectations would have given
     for check in run.expect:
-        if live and (check.kind in AT_THE_PROVIDER or hidden.intersection(check.names())):
-            hidden.add(check.name)
-            verdicts.append(Verdict(check.source, "skipped", "a real provider's side cannot be seen", check.line))
+        if why := unseen.get(check.kind) or next(filter(None, map(hidden.get, check.names())), None):
+            hidden[check.name] = why
+            verdicts.append(Verdict(check.source, "skipped", why, check.line))
         else:
             verdicts.append(check.judge(record, gaps))
     return verdicts + [check.judge(record, gaps) for check in ALWAYS]

@@ -172,7 +172,7 @@ Fault = Literal[
     "restart",
 ]
 PROVIDER_FAULTS = ("drop", "refuse", "warn", "stall", "voice_stalls", "recogniser_fails")
-_ACTIONS = ("say", "ask", "noise", "keys", "hang_up", "wait", "app", "fault", "repeat")
+_ACTIONS = ("say", "ask", "noise", "keys", "mute", "hang_up", "wait", "until", "app", "notify", "fault", "repeat")
 
 
 class Step(Part):
@@ -193,6 +193,7 @@ class Step(Part):
 
     keys: Annotated[str, Field(pattern=r"^[0-9*#]{1,64}$")] | None = None
     gap: Seconds = 0.3
+    mute: bool | None = None
     hang_up: Literal[True] | None = None
     wait: Literal["idle", "speech", "end"] | Seconds | None = None
     until: Check | None = None
@@ -200,6 +201,7 @@ class Step(Part):
     app: str | None = None  # a method of `Session`
     arguments: Annotated[list[Any], Listed] = Field([], alias="text")
     options: dict[str, Any] = Field({}, alias="with")
+    notify: Text | None = None  # as background work does, with the `options` of a notification
 
     fault: Fault | None = None
     duration: Seconds = Field(0, alias="for")
@@ -215,9 +217,9 @@ class Step(Part):
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
-        actions = [name for name in (*_ACTIONS, "until") if getattr(self, name) is not None]
+        actions = [name for name in _ACTIONS if getattr(self, name) is not None]
         if len(actions) != 1:
-            raise ValueError(f"a step needs exactly one of {', '.join(_ACTIONS)}, until")
+            raise ValueError(f"a step needs exactly one of {', '.join(_ACTIONS)}")
         if bool(self.steps) != bool(self.repeat) or any(step.repeat for step in self.steps):
             raise ValueError("repeat needs steps, none of which repeats")
         if self.app is not None:
@@ -256,6 +258,10 @@ class Run(Part):
         for step in self.every_step:
             if step.fault == "unplug" and (self.line.channel != "device" or step.on not in self.line.devices):
                 raise ValueError("unplug needs `line: {channel: device}`, and `on:` with one of its devices")
+            if step.notify is not None and self.line.channel != "device":
+                raise ValueError("notify needs `line: {channel: device}`; on a call, use `app: announce`")
+            if step.fault in ("offline", "crash", "restart") and self.line.channel == "device":
+                raise ValueError(f"a device's session is never resumed, so {step.fault} needs another channel")
             if step.fault == "voice_stalls" and self.providers != ["cascade"]:
                 raise ValueError("only a cascade has a voice that can stall: add `providers: cascade`")
         if self.store != "sqlite" and any(check.kind == "stored" for check in self.expect):

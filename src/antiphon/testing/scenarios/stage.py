@@ -3,17 +3,19 @@
 import asyncio
 import copy
 import json
+from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from antiphon.agent.agent import Agent
 from antiphon.agent.call import Call
 from antiphon.agent.handlers import call_handler
-from antiphon.models.end_of_turn import HybridTurnDetector, SilenceTimer
-from antiphon.models.speech_detection import SileroDetector
-from antiphon.ports.models import Speaker, TurnCues, TurnDetector
+from antiphon.extras import missing_extra
+from antiphon.ports.models import Speaker
 from antiphon.ports.provider import Provider
-from antiphon.ports.transport import Transport
 from antiphon.runtime.actions import keep_recovering
 from antiphon.runtime.events import Event
 from antiphon.runtime.options import Flags, Services
@@ -21,23 +23,19 @@ from antiphon.runtime.session import Session
 from antiphon.testing.memory_store import MemoryStore
 from antiphon.testing.scenarios.backend import Backend
 from antiphon.testing.scenarios.cascade import Cascade, Voice
-from antiphon.testing.scenarios.facts import Record
+from antiphon.testing.scenarios.detectors import MissingSoftLines, detectors_for
+from antiphon.testing.scenarios.facts import AT_THE_PROVIDER, Record
 from antiphon.testing.scenarios.faults import Faults
 from antiphon.testing.scenarios.model import Script
 from antiphon.testing.scenarios.on_disk import TappedStore
 from antiphon.testing.scenarios.schema import Run
 from antiphon.testing.scenarios.vendor import Vendor
 from antiphon.testing.scenarios.wire import LineCaller
-from antiphon.testing.tones import LoudnessDetector
 
-_hybrid, _silero = cache(HybridTurnDetector), cache(SileroDetector)
-
-
-class _ByWordsAlone:
-    """The real detector, kept from reading an intonation into the pitches of stand-in speech."""
-
-    def wait_ms(self, cues: TurnCues) -> int:
-        return _hybrid().wait_ms(replace(cues, pcm=b""))
+if TYPE_CHECKING:
+    from antiphon.testing.scenarios.daemon import Daemon
+    from antiphon.testing.scenarios.room import Room
+    from antiphon.testing.scenarios.traces import Traces
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +57,9 @@ class Setup:
 
 class Stage:
     session: Session
+    room: "Room"
+    daemon: "Daemon | None" = None
+    _traces: "Traces | None" = None
 
     def __init__(self, run: Run, provider: str, setup: Setup) -> None:
         self.run, self.setup = run, setup
@@ -80,6 +81,11 @@ class Stage:
         if run.provider.fallback:
             self._providers.append(Cascade(self.script, Faults(self.record), "fallback"))
         self._process = object()
+        self._stack = AsyncExitStack()
+        # The kinds of fact that cannot be gathered, and why.
+        self.unseen = dict.fromkeys(AT_THE_PROVIDER if setup.live else (), "a real provider's side cannot be seen")
+        if any(check.kind == "trace" for check in run.expect):
+            self._trace()
 
     @property
     def caller(self) -> LineCaller:
@@ -87,29 +93,25 @@ class Stage:
 
     async def start(self) -> None:
         """Start a process and a call. After a crash, it is the same call again."""
-        process = self._process
+        alive = partial(self._is_running, self._process)
         base = self.setup.agent or Agent()
         base = (base.on_call and await call_handler(base.on_call, self._call)) or base
         options = self.run.agent
         given = options.model_fields_set if self.setup.agent else type(options).model_fields
         base = replace(base, **{name: getattr(options, name) for name in given})
-        agent = await self._backend.equip(base, lambda: self._process is process)
+        agent = await self._backend.equip(base, alive)
         self.tasks.append(asyncio.create_task(keep_recovering(agent, self.store.ledger)))
-        session_id = self.sessions[-1].id if self.sessions else None
-        self.session = Session(agent, self._services(), self.new_caller(), self._call, session_id=session_id)
-        self._unsubscribe = self.session.subscribe(self._note)
-        self.sessions.append(self.session)
-        await self.session.start()
-
-    def new_caller(self) -> Transport:
-        speech, line = self.script.speech, self.run.line
-        if line.channel == "device":
-            from antiphon.testing.scenarios.room import Room  # loads the sound libraries
-
-            self.callers.append(Room(speech, line, self.record, cancel_echo=self.setup.flags.echo_cancellation))
+        adopt = partial(self._adopt, alive)
+        if self.run.line.channel == "device":
+            await self._start_daemon(agent, adopt)
         else:
-            self.callers.append(LineCaller(speech, line))
-        return self.caller.transport
+            session_id = self.sessions[-1].id if self.sessions else None
+            adopt(Session(agent, self._services(), self.new_caller(), self._call, session_id=session_id))
+            await self.session.start()
+
+    def new_caller(self) -> LineCaller:
+        self.callers.append(LineCaller(self.script.speech, self.run.line))
+        return self.caller
 
     async def crash(self) -> None:
         """The store is copied as it stands. What the dying session does from now on reaches nothing that lasts."""
@@ -128,10 +130,43 @@ class Stage:
         for task in self.tasks:
             task.cancel()
         await asyncio.gather(*self.tasks, return_exceptions=True)
+        await self._stack.aclose()
         await asyncio.gather(*(provider.close() for provider in self._providers))
         self.remote.conclude()
+        if self._traces:
+            await self._traces.conclude(self.record)
+
+    def _is_running(self, process: object) -> bool:
+        return self._process is process
+
+    async def _start_daemon(self, agent: Agent, adopt: Callable[[Session], None]) -> None:
+        from antiphon.testing.scenarios.daemon import running_daemon  # these load the sound libraries
+        from antiphon.testing.scenarios.room import Room
+
+        self.room = Room(self.script.speech, self.run.line, cancel_echo=self.setup.flags.echo_cancellation)
+        self.callers.append(self.room)
+        daemon = running_daemon(agent, self._services(), self.room, adopt, self._note)
+        self.daemon = await self._stack.enter_async_context(daemon)
+
+    def _trace(self) -> None:
+        if find_spec("opentelemetry") and find_spec("opentelemetry.sdk"):
+            from antiphon.testing.scenarios.traces import Traces
+
+            self._traces = Traces()
+        else:
+            self.unseen["trace"] = missing_extra("otel", "A trace")
+
+    def _adopt(self, alive: Callable[[], bool], session: Session) -> None:
+        self.session = session
+        self.sessions.append(session)
+        self._backend.guard(session, alive)
+        self._unsubscribe = session.subscribe(self._note)
+        if self._traces:
+            self._traces.watch(session)
 
     def _note(self, event: Event) -> None:
+        if self.daemon and event.type == "session.ended":
+            self.record.add("closed")
         fields = {
             "about": event.correlation_id,
             "payload": json.dumps(event.payload, ensure_ascii=False, default=str),
@@ -144,20 +179,14 @@ class Stage:
     def _services(self) -> Services:
         options, flags = self.run.provider, self.setup.flags
         if live := self.setup.live:
-            return replace(live.services, store=self.store, flags=flags)
-        lines = [step for step in self.run.every_step if step.words]
-        recorded = bool(lines) and all(step.audio for step in lines)
-        turn_detector: TurnDetector = SilenceTimer()
-        if options.turn_detector != "hybrid":
-            turn_detector = SilenceTimer(round(options.turn_detector * 1000))
-        elif flags.semantic_end_of_turn:
-            turn_detector = _hybrid() if recorded else _ByWordsAlone()
-        return Services(
-            self._providers,
-            _silero() if recorded else LoudnessDetector(),
-            turn_detector,
-            self.store,
-            speaker=Voice(self.script, Faults(self.record)) if options.speaker else None,
-            turn_control=options.turn_control,
-            flags=flags,
-        )
+            services = replace(live.services, store=self.store, flags=flags)
+        else:
+            services = Services(
+                self._providers,
+                *detectors_for(self.run, flags),
+                self.store,
+                speaker=Voice(self.script, Faults(self.record)) if options.speaker else None,
+                turn_control=options.turn_control,
+                flags=flags,
+            )
+        return replace(services, speech_detector=MissingSoftLines(services.speech_detector, self.script))

@@ -18,8 +18,8 @@ def progress_line(result: Result, scenarios: Sequence[Scenario]) -> str:
         for verdict in run.gaps:
             gaps.setdefault(verdict.detail.partition(":")[0], {})[run.provider] = None
     details = [f"reported gap {gap}: {', '.join(providers)}" for gap, providers in gaps.items()]
-    if skipped := sum(verdict.status == "skipped" for run in result.runs for verdict in run.verdicts):
-        details.append(f"{_count(skipped, 'expectation')} skipped: a real provider's side cannot be seen")
+    skipped = Counter(verdict.detail for run in result.runs for verdict in run.verdicts if verdict.status == "skipped")
+    details += [f"{_count(count, 'expectation')} skipped: {why}" for why, count in skipped.items()]
     details += [f"{run.label}: {fact.text}" for run in result.runs for fact in run.of("resources")]
     return "\n".join(lines + [indent(detail, " " * 6) for detail in (*details, result.explain()) if detail])
 
