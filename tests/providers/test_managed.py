@@ -356,3 +356,43 @@ async def test_new_instructions_reach_the_next_response_where_they_need_a_new_co
         ("", [[]]),
         ("Now billing.", [[], "r"]),
     ]
+
+
+@virtual_time
+async def test_a_switch_waits_for_the_reply_and_brings_the_history_to_the_next_provider():
+    first, second = Vendor("first"), Vendor("second", control="core")
+    async with managed(first, history=[HELLO]) as (session, log):
+        session.create_response(ResponseRequest("r"))
+        asyncio.get_running_loop().call_later(2, first.emit, ResponseEnded("r", "completed"))
+        await session.switch([second], SessionSettings("You take payments."))
+        assert log == [ResponseEnded("r", "completed"), Reconnected(rotated=True, unsure=False)]
+        second.emit(ConnectionLost(DOWN))
+        await asyncio.sleep(1)
+    assert (first.attempts, session.info.provider) == (1, "second")
+    assert [(link.settings.instructions, link.calls[0]) for link in second.links] == [
+        ("You take payments.", [HELLO])
+    ] * 2
+
+
+@virtual_time
+async def test_a_switch_that_fails_leaves_the_call_as_it_was():
+    first = Vendor("first")
+    async with managed(first, instructions="Greet.") as (session, log):
+        with pytest.raises(ProviderError, match="bad key"):
+            await session.switch([Vendor("second", refusals=[BAD_KEY])], SessionSettings("You take payments."))
+        session.add_message(HELLO)
+        assert (log, session.settings.instructions, first.links[0].calls[-1]) == ([], "Greet.", HELLO)
+
+
+@virtual_time
+async def test_a_permanent_failure_is_told_once_however_many_responses_it_ends():
+    vendor = Vendor()
+    async with managed(vendor) as (session, log):
+        session.create_response(ResponseRequest("a"))
+        vendor.emit(ResponseEnded("a", "failed", BAD_KEY), ConnectionLost(BAD_KEY))
+        session.create_response(ResponseRequest("b"))
+        await asyncio.sleep(1)
+        session.create_response(ResponseRequest("c"))
+        await log.ended("c")
+    assert [(end.response_id, end.status) for end in log.of(ResponseEnded)] == [(name, "failed") for name in "abc"]
+    assert [event for event in log if event.error] == [ConnectionLost(BAD_KEY)]

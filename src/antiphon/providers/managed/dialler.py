@@ -15,12 +15,10 @@ FIRST_ROUNDS = 3  # at the start of a call, when somebody is waiting to learn wh
 
 
 class Dialler:
-    def __init__(
-        self, providers: Sequence[Provider], settings: Callable[[], SessionSettings], resuming: Callable[[], bool]
-    ) -> None:
+    def __init__(self, providers: Sequence[Provider], settings: SessionSettings, resuming: Callable[[], bool]) -> None:
+        self.settings = settings
         self._chosen = providers[0]
         self._providers = list(providers)  # the one in use comes first, and a permanent failure removes one
-        self._settings = settings
         self._resuming = resuming
         self._round = 0
         self._turn_control: TurnControl | None = None
@@ -61,7 +59,7 @@ class Dialler:
         return await self._dial(len(BACK_OFF_S), {})
 
     async def open(self, provider: Provider) -> Connection:
-        settings = self._settings()
+        settings = self.settings
         # Keeping the call's turn control lets speech that is under way carry over.
         wanted = replace(settings, turn_control=self._turn_control or settings.turn_control, resuming=self._resuming())
         connection = await Connection.open(provider, wanted)

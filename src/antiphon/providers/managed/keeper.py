@@ -20,9 +20,6 @@ _REPLACED = ProviderError("The connection had to be replaced in mid-reply.", ret
 class Traffic(Protocol):
     """The side of the session that carries the conversation."""
 
-    @property
-    def settings(self) -> SessionSettings: ...
-
     def has_history(self) -> bool: ...
 
     def is_generating(self) -> bool: ...
@@ -37,25 +34,41 @@ class Traffic(Protocol):
 
 
 class Keeper:
-    def __init__(self, providers: Sequence[Provider], traffic: Traffic, emit: Callable[[ManagedEvent], None]) -> None:
+    def __init__(
+        self,
+        providers: Sequence[Provider],
+        settings: SessionSettings,
+        traffic: Traffic,
+        emit: Callable[[ManagedEvent], None],
+    ) -> None:
         self.connection: Connection | None = None
         self.stale = False  # the connection has settings that no longer hold, so it takes no new work
         self.given_up: ProviderError | None = None
         self._traffic = traffic
         self._emit = emit
-        self._dialler = Dialler(providers, lambda: traffic.settings, traffic.has_history)
+        self._dialler = Dialler(providers, settings, traffic.has_history)
         self._rotation = Rotation(lambda: self._dialler.open(self._provider), self.reconsider)
         self._provider = providers[0]
         self._quiet = True
         self._asleep = False
         self._replaced = False
         self._failures = 0
+        self._stirred = asyncio.Event()
         self._dialling: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property
+    def settings(self) -> SessionSettings:
+        return self._dialler.settings
+
+    @property
+    def is_finished(self) -> bool:
+        """No connection will follow. `ConnectionLost` says why, if it has not already."""
+        return bool(self.given_up) or not self._dialler.has_any
+
+    @property
     def is_replacing(self) -> bool:
-        return (self.stale or not self.connection) and self._dialler.has_any and not self.given_up
+        return (self.stale or not self.connection) and not self.is_finished
 
     async def open(self) -> Connection:
         connection, passed_over = await self._dialler.connect_first()
@@ -64,7 +77,40 @@ class Keeper:
             self._emit(Degraded(passed_over))
         return connection
 
+    def update(self, settings: SessionSettings) -> None:
+        self._dialler.settings = settings
+        if not (connection := self.connection) or connection.settings == settings:
+            return
+        if connection.updater:
+            connection.settings = settings
+            connection.updater.update(settings)
+        else:
+            self.stale = True
+            self.reconsider()
+
+    async def switch(self, providers: Sequence[Provider], settings: SessionSettings) -> None:
+        dialler = Dialler(providers, settings, self._traffic.has_history)
+        connection, passed_over = await dialler.connect_first()
+        try:
+            while self._traffic.is_generating():
+                self._stirred.clear()
+                await self._stirred.wait()
+            if self.given_up:
+                raise self.given_up
+        except BaseException:
+            await connection.close()
+            raise
+        if self._dialling:
+            self._dialling.cancel()
+        self._retire(self._release())
+        self._dialler, self._asleep = dialler, False
+        self._traffic.detach(_REPLACED, silent=self._is_silent)
+        self._use(connection, planned=True)
+        if passed_over:
+            self._emit(Degraded(passed_over))
+
     async def close(self) -> None:
+        self._stirred.set()
         self.given_up = ProviderError("The session is closed.", retryable=False, code="closed")
         if self._dialling:
             self._dialling.cancel()
@@ -94,7 +140,7 @@ class Keeper:
             return
         if connection.age_s > PROVEN_S:
             self._dialler.proved()
-        unused = error.code == "idle" and self._quiet and self._traffic.is_at_rest()
+        unused = error.code == "idle" and self._is_silent
         if error.code != "idle":
             self._dialler.failed(connection.provider, error)
         spare = self._release()
@@ -124,14 +170,19 @@ class Keeper:
 
     def reconsider(self) -> None:
         """Switch soon if the moment is right. Waiting a step lets a burst of calls or events finish first."""
+        self._stirred.set()
         if self.stale or self._rotation.spare:
             asyncio.get_running_loop().call_soon(self._switch_if_due)
+
+    @property
+    def _is_silent(self) -> bool:
+        return self._quiet and self._traffic.is_at_rest()
 
     def _switch_if_due(self) -> None:
         rotation, traffic = self._rotation, self._traffic
         if not self.connection:
             return
-        silent = self._quiet and traffic.is_at_rest()
+        silent = self._is_silent
         if self.stale and not traffic.is_generating():
             planned = self._failures < FAILURES_TO_LEAVE
             self._retire(self._release())

@@ -57,16 +57,19 @@ class ManagedSession:
         context: Callable[[], Sequence[ContextItem]],
         speaker: Speaker | None = None,
     ) -> None:
-        self.settings = settings
         self._emit = emit
         self._context = context
-        self._keeper = Keeper(providers, self, emit)
+        self._keeper = Keeper(providers, settings, self, emit)
         self._tape = Tape(settings.input_rate)
         self._backlog = Backlog()
         self._flights = Flights(partial(self._keeper.lost, _STALLED))
         self._output = Output(settings.output_rate, emit)
         self._recitals = Responses(Chain(SYNTHESIS, [speaker], emit), self._forward) if speaker else None
         self._carry_over = CarryOver(self._tape, emit, self._release_backlog)
+
+    @property
+    def settings(self) -> SessionSettings:
+        return self._keeper.settings
 
     async def open(self) -> None:
         connection = await self._keeper.open()
@@ -151,15 +154,14 @@ class ManagedSession:
             connection.replayer.replay(context)
 
     def update(self, settings: SessionSettings) -> None:
-        self.settings = settings
-        if not (connection := self._keeper.connection) or connection.settings == settings:
-            return
-        if connection.updater:
-            connection.settings = settings
-            connection.updater.update(settings)
-        else:
-            self._keeper.stale = True
-            self._keeper.reconsider()
+        self._keeper.update(settings)
+
+    async def switch(self, providers: Sequence[Provider], settings: SessionSettings) -> None:
+        """Move the call to other providers, once any response under way has been generated.
+
+        Raises `ProviderError` if none of them can be reached, and the call then stays as it was.
+        """
+        await self._keeper.switch(providers, settings)
 
     # The keeper's side
 
@@ -180,7 +182,7 @@ class ManagedSession:
         if self._keeper.given_up:
             unfinished += [e.response_id for e in self._backlog.take(())[1] if isinstance(e, ResponseRequest)]
         for response_id in unfinished:
-            self._forward(ResponseEnded(response_id, "failed", error))
+            self._forward(ResponseEnded(response_id, "failed", None if self._keeper.is_finished else error))
 
     def attach(self, connection: Connection, *, planned: bool) -> None:
         before = self.info
@@ -223,7 +225,7 @@ class ManagedSession:
             case _ if keeper.connection and not keeper.stale and not held:
                 self._deliver(keeper.connection, errand)
             case ResponseRequest() if keeper.given_up or not self._backlog.add(errand):
-                self._end_soon(ResponseEnded(errand.response_id, "failed", keeper.given_up or _OVERFULL))
+                self._end_soon(ResponseEnded(errand.response_id, "failed", None if keeper.given_up else _OVERFULL))
             case ResponseRequest():
                 keeper.wake()
             case _:
