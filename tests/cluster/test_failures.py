@@ -43,7 +43,7 @@ async def three_calls(cluster):
 
 
 def query(cluster, statement, *values):
-    with psycopg.connect(cluster.store) as connection:
+    with psycopg.connect(cluster.store, options="-c search_path=antiphon") as connection:
         return connection.execute(statement, values).fetchall()
 
 

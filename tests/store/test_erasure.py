@@ -11,8 +11,9 @@ import pytest
 from antiphon import AntiphonError
 from antiphon.app.cli import main
 from antiphon.store import open_store
-from antiphon.store.archive import find_sessions, get_session, read_recording, read_transcript
-from antiphon.store.erasure import Erased, Retention, erase_principal, erase_session, sweep
+from antiphon.store.archive import find_sessions, get_session, read_transcript
+from antiphon.store.erasure import Erased, erase_principal, erase_session
+from antiphon.store.retention import Retention, sweep
 from tests.server.serving import KEY, serving
 from tests.store.records import RECORD, operation, said
 
@@ -85,9 +86,9 @@ async def test_audio_transcripts_and_operations_each_have_their_own_retention(ur
             await keep(store, f"s{days}", "ann", "hello", days_ago=days, audio=bytes(400))
         await settled(store, operation("op_done"))
         await store.ledger.record(operation("op_open"))
-        await sweep(store, Retention(transcript_days=30))
+        await sweep(store, Retention(audio_days=365, transcript_days=30))
         oldest = await get_session(store, "s100")
-        assert not await read_transcript(store, oldest) and await read_recording(store, oldest)
+        assert not await read_transcript(store, oldest) and oldest.recorded
         await sweep(store, Retention(audio_days=7, transcript_days=30, operation_days=1))
         assert [(each.id, each.recorded) for each in await find_sessions(store)] == [("s0", True), ("s10", False)]
         assert len(await store.ledger.find()) == 2

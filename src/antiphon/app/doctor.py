@@ -9,7 +9,7 @@ from typing import Literal
 from antiphon.agent.agent import Agent
 from antiphon.agent.tools import close_tools, resolve_tools
 from antiphon.app.config import Config, load_config
-from antiphon.app.config.loading import DEFAULT_PATH
+from antiphon.app.config.reading import find_file
 from antiphon.app.config.records import provider_names, provider_record
 from antiphon.app.host import Host
 from antiphon.app.talk.hands_free import sound_card
@@ -17,7 +17,6 @@ from antiphon.errors import AntiphonError
 from antiphon.ports.provider import Provider
 from antiphon.providers import registry
 from antiphon.store import open_store
-from antiphon.store.location import describe, locate
 from antiphon.testing.memory_store import MemoryStore
 from antiphon.transports.callback import CallbackTransport
 
@@ -41,8 +40,7 @@ async def examine(agent: Agent, path: Path | None, *, live: bool) -> AsyncIterat
     except AntiphonError as error:
         yield Finding("FAIL", "configuration", str(error))
         return
-    source = path or (DEFAULT_PATH if DEFAULT_PATH.exists() else "no file, so the defaults")
-    yield Finding("ok", "configuration", str(source))
+    yield Finding("ok", "configuration", str(find_file(path) or "no file, so the defaults"))
     yield await _check("store", _store(config))
     yield await _check("tools", _tools(agent))
     yield await _check("devices", _devices(config), "warn")
@@ -61,8 +59,8 @@ async def _check(subject: str, check: Awaitable[str], on_failure: Verdict = "FAI
 
 
 async def _store(config: Config) -> str:
-    async with open_store(config.store.url):
-        return describe(locate(config.store.url))
+    async with open_store(config.store.url) as store:
+        return store.database.name
 
 
 async def _tools(agent: Agent) -> str:

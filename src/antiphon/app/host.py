@@ -157,7 +157,7 @@ class Host:
 
     async def _open_store(self, stack: AsyncExitStack) -> Store:
         from antiphon.store import open_store
-        from antiphon.store.erasure import Retention, keep_sweeping
+        from antiphon.store.retention import Retention, keep_sweeping
 
         settings = self.config.store
         store = await stack.enter_async_context(open_store(settings.url))

@@ -1,9 +1,11 @@
 """Reads past sessions. Where a principal is given, nobody else's can be seen."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import ColumnElement, exists, select
 
 from antiphon.core.context import Entry
 from antiphon.errors import AntiphonError
@@ -29,15 +31,7 @@ class Summary:
     ended_at: float | None
     end_reason: str | None
     recorded: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Piece:
-    """Part of a recording: 16-bit frames of two channels."""
-
-    at_ms: int
-    rate: int
-    pcm: bytes
+    release: str | None
 
 
 async def find_sessions(
@@ -47,7 +41,7 @@ async def find_sessions(
     principal: str | None = None,
     containing: str | None = None,
     before: float | None = None,
-    limit: int = 50,
+    limit: int | None = 50,
 ) -> list[Summary]:
     """Newest first. `before` is a start time, for the next page."""
     recorded = exists().where(schema.recordings.c.session_id == _SESSIONS.id).label("recorded")
@@ -61,10 +55,10 @@ async def find_sessions(
         query = query.where(_SESSIONS.started_at < before)
     if containing:
         entries = schema.entries.c
-        said = exists().where(entries.session_id == _SESSIONS.id, entries.text.icontains(containing, autoescape=True))
+        said = exists().where(entries.session_id == _SESSIONS.id, _holds(entries.text, containing))
         query = query.where(said | (_SESSIONS.id == containing) | (_SESSIONS.principal == containing))
     query = query.order_by(_SESSIONS.started_at.desc()).limit(limit)
-    return await store.database.read(lambda connection: [Summary(*row) for row in connection.execute(query)])
+    return await store.database.browse(lambda connection: [Summary(*row) for row in connection.execute(query)])
 
 
 async def get_session(store: SqlStore, session_id: str, principal: str | None = None) -> Summary:
@@ -80,16 +74,14 @@ async def read_transcript(store: SqlStore, session: Summary) -> Sequence[Entry]:
     return stored.entries if stored else ()
 
 
-async def read_recording(store: SqlStore, session: Summary) -> list[Piece]:
-    pieces: list[Piece] = []
-    recordings, after = schema.recordings.c, 0
+async def read_memories(store: SqlStore, principal: str) -> list[dict[str, Any]]:
+    row = schema.memories.c
+    query = select(row.principal, row.session_id, row.text).where(row.principal == principal).order_by(row.serial)
+    return await store.database.browse(lambda connection: list(map(dict, connection.execute(query).mappings())))
 
-    def read_some(connection: Connection) -> int:
-        query = select(schema.recordings).where(recordings.session_id == session.id, recordings.serial > after)
-        rows = connection.execute(query.order_by(recordings.serial).limit(200)).all()
-        pieces.extend(Piece(row.at_ms, row.rate, row.pcm) for row in rows)
-        return rows[-1].serial if rows else 0
 
-    while after := await store.database.read(read_some):
-        pass
-    return pieces
+def _holds(text: ColumnElement[str], words: str) -> ColumnElement[bool]:
+    """In any letter case. The quicker test knows the cases of ASCII letters alone."""
+    if words.isascii():
+        return text.icontains(words, autoescape=True)
+    return text.regexp_match(f"(?i){re.escape(words)}")

@@ -2,25 +2,32 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import URL, Connection, Double, Engine, Table, create_engine, event, literal_column
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from antiphon.errors import ConfigError, StoreError
-from antiphon.extras import missing_extra
 from antiphon.private_files import ensure_private
 from antiphon.store.location import describe
+from antiphon.store.schema import POSTGRESQL_SCHEMA
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql
 
 T = TypeVar("T")
+# Long work that blocks, and yields wherever it may be stopped.
+Steps = Iterator[None]
 
 # A caller is waiting, so a database that takes longer than this counts as down.
 DEADLINE_S = 3.0
+BROWSING_DEADLINE_S = 60.0
 LOCK_WAIT_MS = 2000
 
 DAMAGED = "is damaged, or is not a database. It has been left as it is: restore a backup, or move it aside"
@@ -44,15 +51,20 @@ class Database:
         self._durable = engine(url, durable=True)
         self._grouped = engine(url, durable=False)
         self._threads = ThreadPoolExecutor(2, thread_name_prefix="antiphon-store")
+        self._browsing = ThreadPoolExecutor(2, thread_name_prefix="antiphon-archive")
         self._turnstile = threading.Lock()
         self._writer = threading.Lock()
         # The database's own clock, so that machines whose clocks differ agree on leases.
         clock = "(julianday('now') - 2440587.5) * 86400.0" if self.file else "date_part('epoch', clock_timestamp())"
         self.now = literal_column(f"({clock})", Double)
 
-    def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
+    def insert(self, table: Table) -> "sqlite.Insert | postgresql.Insert":
         """An insert that can say what happens on conflict."""
-        return sqlite.insert(table) if self.file else postgresql.insert(table)
+        if self.file:
+            return sqlite.insert(table)
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table)
 
     async def read(self, work: Callable[[Connection], T], thread: ThreadPoolExecutor | None = None) -> T:
         return await self.within_deadline(lambda: self._run(work, writes=False), thread)
@@ -61,13 +73,25 @@ class Database:
         """Each statement is durable when it returns. After a `StoreError` it may or may not have taken effect."""
         return await self.within_deadline(lambda: self._run(work, writes=True), thread)
 
-    async def within_deadline(self, work: Callable[[], T], thread: ThreadPoolExecutor | None = None) -> T:
+    async def browse(self, work: Callable[[Connection], T]) -> T:
+        """A read for an operator, which may be long. It runs on threads that no call waits for."""
+        return await self.within_deadline(lambda: self._run(work, writes=False), self._browsing, BROWSING_DEADLINE_S)
+
+    async def in_steps(self, steps: Steps) -> None:
+        """If it is cancelled, the step under way is the last."""
+        while await asyncio.to_thread(next, steps, True) is None:
+            pass
+
+    async def within_deadline(
+        self, work: Callable[[], T], thread: ThreadPoolExecutor | None = None, deadline_s: float | None = None
+    ) -> T:
+        deadline_s = deadline_s or DEADLINE_S
         try:
-            async with asyncio.timeout(DEADLINE_S):
+            async with asyncio.timeout(deadline_s):
                 return await asyncio.get_running_loop().run_in_executor(thread or self._threads, work)
         except TimeoutError:
             raise StoreError(
-                f"The store {self.name} did not answer in {DEADLINE_S:g} s. Check that it is up."
+                f"The store {self.name} did not answer in {deadline_s:g} s. Check that it is up."
             ) from None
 
     @contextmanager
@@ -90,10 +114,13 @@ class Database:
 
     def scrub(self) -> None:
         """Blocks. SQLite zeroes what is deleted, but old copies of its pages stay in the log until it is emptied."""
-        if self.file:
-            with self._turn(), self.connect() as connection:
-                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                    raise StoreError(f"The store {self.name} is being read, so its log keeps old copies. Try again.")
+        give_up_at = time.monotonic() + LOCK_WAIT_MS / 1000
+        while self.file and not self._empty_log():
+            if time.monotonic() > give_up_at:
+                raise StoreError(
+                    f"The rows are deleted, but {self.name} is being read, so its log keeps old copies. Try again."
+                )
+            time.sleep(0.05)
 
     def create_file(self) -> None:
         """Readable by its owner alone. SQLite gives its side files the same mode."""
@@ -109,8 +136,19 @@ class Database:
     def close(self) -> None:
         """Blocks."""
         self._threads.shutdown(cancel_futures=True)
+        self._browsing.shutdown(cancel_futures=True)
         self._durable.dispose()
         self._grouped.dispose()
+
+    def _empty_log(self) -> bool:
+        """It never waits for a reader, because the ledger would wait behind it."""
+        self.fold_log()  # most of the work, and it holds up no writer
+        with self._turn(), self.connect() as connection:
+            connection.exec_driver_sql("PRAGMA busy_timeout = 0")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_WAIT_MS}")
 
     def _run(self, work: Callable[[Connection], T], *, writes: bool) -> T:
         with self._turn() if writes else nullcontext(), self.connect() as connection:
@@ -162,9 +200,12 @@ def _postgresql_engine(url: URL, *, durable: bool) -> Engine:
             url, hide_parameters=True, pool_pre_ping=True, connect_args=arguments, **_isolation(durable)
         )
     except ImportError:
+        from antiphon.extras import missing_extra
+
         raise ConfigError(missing_extra("postgres", "PostgreSQL")) from None
     _on_connect(
         engine,
+        f"SET search_path = {POSTGRESQL_SCHEMA}",
         f"SET lock_timeout = {LOCK_WAIT_MS}",
         "SET idle_in_transaction_session_timeout = 5000",
         "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
@@ -177,7 +218,7 @@ def _isolation(durable: bool) -> dict[str, Any]:
 
 
 def _on_connect(engine: Engine, *statements: str) -> None:
-    @event.listens_for(engine, "connect")
+    @event.listens_for(engine, "connect", insert=True)  # before SQLAlchemy asks which schema is the default
     def prepare(connection: Any, _: Any) -> None:
         for statement in statements:
             connection.execute(statement)

@@ -1,9 +1,8 @@
-"""A stored session in the forms that other programs read."""
+"""Stored sessions in the forms that other programs read."""
 
+import asyncio
 import html
-import io
-import wave
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -11,19 +10,30 @@ import orjson
 
 from antiphon.core.context import Entry, Message
 from antiphon.errors import AntiphonError
-from antiphon.store.archive import Piece, Summary, read_recording, read_transcript
+from antiphon.store.archive import Summary, find_sessions, read_memories, read_transcript
+from antiphon.store.recording import wav_of
 from antiphon.store.sql_store import SqlStore
 
 MEDIA_TYPES = {"jsonl": "application/jsonl", "text": "text/plain", "vtt": "text/vtt", "wav": "audio/wav"}
-_GAP_MS = 200  # more than a network's jitter: the recording was paused
+JSONL_FORMAT = 1  # raised only if a field goes, or changes its meaning
 
 
-async def export(store: SqlStore, session: Summary, form: str) -> bytes:
+async def export(store: SqlStore, session: Summary, form: str) -> AsyncIterator[bytes]:
+    """The file's bytes, in pieces. What cannot be exported is refused here, before the first of them."""
     if form == "wav":
-        if not (pieces := await read_recording(store, session)):
-            raise AntiphonError(f"Session {session.id} has no recording. Audio is stored only with consent.")
-        return _wav(pieces)
-    return "".join(f"{line}\n" for line in _LINES[form](session, await read_transcript(store, session))).encode()
+        return await wav_of(store.database, session.id)
+    return _transcripts(store, [session], form)
+
+
+async def export_principal(store: SqlStore, principal: str, form: str) -> AsyncIterator[bytes]:
+    """All of their sessions, oldest first, and in JSON what the agent remembers of them."""
+    if form in ("vtt", "wav"):
+        raise AntiphonError(f"A {form} file holds one session. Name it, or choose jsonl or text.")
+    sessions = await find_sessions(store, principal=principal, limit=None)
+    memories = await read_memories(store, principal) if form == "jsonl" else []
+    if not (sessions or memories):
+        raise AntiphonError(f"There are no sessions of {principal!r}. `antiphon sessions list` shows the callers.")
+    return _transcripts(store, sessions[::-1], form, [_json({"type": "memory", **each}) for each in memories])
 
 
 def entry_fields(entry: Entry) -> dict[str, Any]:
@@ -33,16 +43,32 @@ def entry_fields(entry: Entry) -> dict[str, Any]:
 
 def printable(text: str) -> str:
     """Callers and backends wrote it, so it must not steer a terminal or start a line of its own."""
-    return "".join(each if each.isprintable() else " " for each in text)
+    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
+
+
+async def _transcripts(
+    store: SqlStore, sessions: Iterable[Summary], form: str, last_lines: Sequence[str] = ()
+) -> AsyncIterator[bytes]:
+    for session in sessions:
+        yield _encoded(await asyncio.to_thread(_LINES[form], session, await read_transcript(store, session)))
+    yield _encoded(last_lines)
+
+
+def _encoded(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def _json(fields: dict[str, Any]) -> str:
+    return orjson.dumps(fields).decode()
 
 
 def _jsonl(session: Summary, entries: Sequence[Entry]) -> list[str]:
-    lines = [{"type": "entry", "session_id": session.id} | entry_fields(entry) for entry in entries]
-    return [orjson.dumps(line).decode() for line in ({"type": "session"} | asdict(session), *lines)]
+    lines = [_json({"type": "entry", "session_id": session.id} | entry_fields(entry)) for entry in entries]
+    return [_json({"type": "session", "format": JSONL_FORMAT} | asdict(session)), *lines]
 
 
 def _text(session: Summary, entries: Sequence[Entry]) -> list[str]:
-    lines = [f"Session {session.id}"]
+    lines = [printable(f"Session {session.id}")]
     for entry in entries:
         item = entry.item
         said = (
@@ -63,19 +89,6 @@ def _vtt(session: Summary, entries: Sequence[Entry]) -> list[str]:
 
 def _clock(ms: int) -> str:
     return f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms // 1000 % 60:02}.{ms % 1000:03}"
-
-
-def _wav(pieces: Sequence[Piece]) -> bytes:
-    """It starts with the session, so that it lines up with the transcript. What was not recorded is silence."""
-    out, rate = io.BytesIO(), pieces[0].rate
-    with wave.open(out, "wb") as file:
-        file.setparams((2, 2, rate, 0, "NONE", ""))
-        for piece in pieces:
-            missing = piece.at_ms * rate // 1000 - file.tell()
-            if missing > _GAP_MS * rate // 1000 or not file.tell():
-                file.writeframesraw(bytes(4 * missing))
-            file.writeframesraw(piece.pcm)
-    return out.getvalue()
 
 
 _LINES: dict[str, Callable[[Summary, Sequence[Entry]], list[str]]] = {"jsonl": _jsonl, "text": _text, "vtt": _vtt}

@@ -1,9 +1,13 @@
-"""The stored form of the control journal: zlib over a JSON list of [at_ms, class name, fields]."""
+"""The stored form of the control journal: zlib over a JSON list of [at_ms, class name, fields].
+
+The names of the core's classes, fields and values are thus part of the stored format. A field can be added with a
+default, or removed. Whoever renames or removes anything else translates the old form in `_record`.
+"""
 
 import functools
 import zlib
 from collections.abc import Sequence
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import orjson
@@ -12,12 +16,20 @@ from pydantic import TypeAdapter
 from antiphon.core import commands, inputs, policy
 from antiphon.errors import StoreError
 
-_CLASSES = {
+CLASSES = {
     name: each
     for module in (inputs, commands, policy)
     for name, each in vars(module).items()
     if isinstance(each, type) and is_dataclass(each)
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Foreign:
+    """A record that this release's core has no class for, as when a newer worker shares the store."""
+
+    name: str
+    fields: Any
 
 
 def encode(records: Sequence[tuple[int, object]]) -> bytes:
@@ -26,15 +38,18 @@ def encode(records: Sequence[tuple[int, object]]) -> bytes:
 
 def decode(batch: bytes) -> list[tuple[int, object]]:
     try:
-        return [
-            (at, _adapter(name).validate_python(values)) for at, name, values in orjson.loads(zlib.decompress(batch))
-        ]
-    except (KeyError, ValueError, zlib.error) as error:
-        raise StoreError(
-            "This journal is damaged, or from another release. Read it with the one that wrote it."
-        ) from error
+        return [(at_ms, _record(name, fields)) for at_ms, name, fields in orjson.loads(zlib.decompress(batch))]
+    except (TypeError, ValueError, zlib.error) as error:
+        raise StoreError("This session's journal is damaged. Restore the store from a backup.") from error
+
+
+def _record(name: str, fields: Any) -> object:
+    try:
+        return _adapter(name).validate_python(fields)
+    except (KeyError, ValueError):
+        return Foreign(name, fields)
 
 
 @functools.cache
 def _adapter(name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_CLASSES[name])
+    return TypeAdapter(CLASSES[name])

@@ -22,7 +22,7 @@ def data_folder() -> Path:
     return Path(os.environ.get("ANTIPHON_DATA_DIR") or platformdirs.user_data_dir("antiphon", False)).expanduser()
 
 
-def locate(url: str | None) -> URL:
+def locate(url: str | None, folder: Path = Path()) -> URL:
     """The configured URL with its driver and an absolute path, or else the file in the user's data folder."""
     try:
         parsed = make_url(url) if url else URL.create("sqlite", database=str(data_folder() / "antiphon.db"))
@@ -35,7 +35,12 @@ def locate(url: str | None) -> URL:
         return parsed.set(drivername=driver)
     if parsed.host or parsed.database in (None, "", ":memory:"):
         raise ConfigError(f"The ledger needs a file that outlives the process: {_EXPECTED}")
-    return URL.create(driver, database=str(Path(str(parsed.database)).expanduser().absolute()))
+    return URL.create(driver, database=str((folder / Path(str(parsed.database)).expanduser()).absolute()))
+
+
+def anchored(url: str, folder: Path) -> str:
+    """With a relative path taken from this folder, so that it names the same file from wherever a command is run."""
+    return locate(url, folder).render_as_string(hide_password=False)
 
 
 def describe(url: URL) -> str:

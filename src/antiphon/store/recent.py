@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from antiphon.core.context import ContextItem, Message
 from antiphon.store import schema
-from antiphon.store.session_log import entry_from
+from antiphon.store.entries import entry_from
 from antiphon.store.sql_store import SqlStore
 
 _ENTRIES_PER_TURN = 20

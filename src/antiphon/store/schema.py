@@ -20,6 +20,7 @@ from sqlalchemy import (
 
 REVISION = "0001"
 VERSION_TABLE = "antiphon_version"
+POSTGRESQL_SCHEMA = "antiphon"  # in `public`, names such as "sessions" would clash with an application's own
 ERASED = 1e15  # as a session's `opened_at`, which every later write then loses to
 
 
@@ -52,6 +53,7 @@ sessions = Table(
     Column("ended_at", Double),
     Column("end_reason", Words),
     Column("checkpoint", Text),  # JSON
+    Column("release", Words),  # of Antiphon, at the last opening: the one that can replay its journal exactly
     Index("sessions_by_start", "started_at"),
     Index("sessions_by_opening", "opened_at"),
     Index("sessions_by_principal", "principal", "started_at"),

@@ -5,13 +5,15 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
+from importlib.metadata import distributions
 from typing import Any, Literal, TypeVar
 
 import orjson
 
-from antiphon.core.context import Entry, Message, ToolExchange
+from antiphon.core.context import Entry
 from antiphon.ports.store import SessionRecord
 from antiphon.store import journal
+from antiphon.store.entries import entry_values
 from antiphon.store.redacting import TranscriptRedactor, redact_data
 
 logger = logging.getLogger(__name__)
@@ -21,6 +23,7 @@ T = TypeVar("T")
 MAX_QUEUED = 20_000
 # The journal and events wait this long for company. They also go out with each change to the transcript.
 BATCH_S = 2.0
+_RELEASE = next((each.version for each in distributions(name="antiphon")), None)
 
 Change = Literal["session", "principal", "entry", "deletion", "journal", "events", "audio"]
 
@@ -118,13 +121,13 @@ class SqlSessionLog:
         serials = {entry_id: self._next_serial() for entry_id in changed}
         for entry in self._redactor.revise(list(changed.values()), closed=closed):
             serial = serials.get(entry.id, self._serial)  # an entry that is stored already keeps its own
-            yield Row("entry", {"session_id": self.record.session_id, "serial": serial, **_entry_values(entry)})
+            yield Row("entry", {"session_id": self.record.session_id, "serial": serial, **entry_values(entry)})
 
     def _session_row(self, checkpoint: str | None, end: tuple[float, str] | None) -> Row:
         values = asdict(self.record)
         ended_at, reason = end or (None, None)
         state = {"opened_at": self._opened_at, "checkpoint": checkpoint, "ended_at": ended_at, "end_reason": reason}
-        return Row("session", {"id": values.pop("session_id"), **values, **state})
+        return Row("session", {"id": values.pop("session_id"), "release": _RELEASE, **values, **state})
 
     def _batch_row(self, change: Change, batch: str | bytes) -> Row:
         return Row(change, {"session_id": self.record.session_id, "serial": self._next_serial(), "batch": batch})
@@ -143,25 +146,3 @@ def _to_json(value: Any) -> bytes:
         return dict(other) if isinstance(other, Mapping) else list(other)
 
     return orjson.dumps(value, default=plain, option=orjson.OPT_NON_STR_KEYS)
-
-
-def _entry_values(entry: Entry) -> dict[str, Any]:
-    item = entry.item
-    content: dict[str, Any]
-    if isinstance(item, Message):
-        content = {"role": item.role, "text": item.text, "call_id": None, "tool": None, "arguments": None}
-    else:
-        content = {"role": "tool", "text": item.output, "call_id": item.call_id, "tool": item.name}
-        content["arguments"] = item.arguments
-    return content | {
-        name: getattr(entry, name) for name in ("id", "started_ms", "ended_ms", "interrupted", "estimated")
-    }
-
-
-def entry_from(row: Any) -> Entry:
-    item = (
-        ToolExchange(row.call_id, row.tool, row.arguments, row.text)
-        if row.role == "tool"
-        else Message(row.role, row.text)
-    )
-    return Entry(row.id, item, row.started_ms, row.ended_ms, row.interrupted, row.estimated)

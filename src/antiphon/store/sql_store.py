@@ -3,19 +3,22 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 from sqlalchemy import Connection, Table, select
 
 from antiphon.ports.store import SessionRecord, StoredSession
-from antiphon.store import journal, schema, versioning
+from antiphon.store import schema, versioning
 from antiphon.store.database import Database
+from antiphon.store.entries import entry_from
 from antiphon.store.ledger import SqlLedger
 from antiphon.store.location import locate
-from antiphon.store.session_log import SqlSessionLog, entry_from
 from antiphon.store.tokens import SqlTokens
 from antiphon.store.writer import LogWriter
+
+if TYPE_CHECKING:
+    from antiphon.store.session_log import SqlSessionLog
 
 
 class SqlStore:
@@ -25,7 +28,7 @@ class SqlStore:
         self.tokens = SqlTokens(database)
         self.writer = LogWriter(database)
 
-    def log(self, record: SessionRecord) -> SqlSessionLog:
+    def log(self, record: SessionRecord) -> "SqlSessionLog":
         return self.writer.open(record)
 
     async def load(self, session_id: str, principal: str) -> StoredSession | None:
@@ -34,18 +37,20 @@ class SqlStore:
 
     async def read_journal(self, session_id: str) -> list[tuple[int, object]]:
         """The core's policy, inputs and commands, in order, each with its time. It does not check whose they are."""
+        from antiphon.store import journal
+
         batches = await self._batches(schema.journal, session_id)
         return await asyncio.to_thread(lambda: [record for batch in batches for record in journal.decode(batch)])
 
     async def read_events(self, session_id: str) -> list[tuple[int, str, Mapping[str, Any]]]:
         """Each event's time, kind and payload, in order. It does not check whose they are."""
         batches = await self._batches(schema.events, session_id)
-        return [(at_ms, kind, payload) for batch in batches for at_ms, kind, payload in orjson.loads(batch)]
+        return await asyncio.to_thread(lambda: [tuple(event) for batch in batches for event in orjson.loads(batch)])
 
     async def _batches(self, table: Table, session_id: str) -> list[Any]:
         await self.writer.flush(session_id)
         statement = select(table.c.batch).where(table.c.session_id == session_id).order_by(table.c.serial)
-        return await self.database.read(lambda connection: list(connection.scalars(statement)))
+        return await self.database.browse(lambda connection: list(connection.scalars(statement)))
 
 
 def _load(connection: Connection, session_id: str, principal: str) -> StoredSession | None:
@@ -65,12 +70,15 @@ def _load(connection: Connection, session_id: str, principal: str) -> StoredSess
 
 
 @asynccontextmanager
-async def open_store(url: str | None) -> AsyncIterator[SqlStore]:
-    """Open the store, creating or migrating it if need be. On the way out, all that is queued is written."""
+async def open_store(url: str | None, *, checked: bool = True) -> AsyncIterator[SqlStore]:
+    """Open the store, creating or migrating it if need be. On the way out, all that is queued is written.
+
+    Unless it is `checked`, nothing is done to find damage or a lock in advance, which suits one who only reads.
+    """
     database = Database(locate(url))
     async with AsyncExitStack() as stack:
         stack.push_async_callback(asyncio.to_thread, database.close)
-        await asyncio.to_thread(versioning.prepare, database)
+        await asyncio.to_thread(versioning.prepare, database, checked=checked)
         store = SqlStore(database)
         stack.push_async_callback(store.writer.close)
         stack.push_async_callback(store.ledger.close)

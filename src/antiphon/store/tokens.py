@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, select, update
+from sqlalchemy import ColumnElement, and_, delete, select, update
 
 from antiphon.store.database import Database
 from antiphon.store.schema import tokens
@@ -19,14 +19,9 @@ class SqlTokens:
         self, kind: str, claims: Mapping[str, Any], *, ttl_s: float, single_use: bool = False, prefix: str = ""
     ) -> str:
         token = prefix + secrets.token_urlsafe(32)
-        now = self._database.now
         row = {"digest": _digest(token), "kind": kind, "claims": dict(claims), "single_use": single_use}
-
-        def add(connection: Connection) -> None:
-            connection.execute(delete(tokens).where(tokens.c.expires_at < now))
-            connection.execute(tokens.insert().values(**row, expires_at=now + ttl_s))
-
-        await self._database.write(add)
+        statement = tokens.insert().values(**row, expires_at=self._database.now + ttl_s)
+        await self._database.write(lambda connection: connection.execute(statement))
         return token
 
     async def redeem(self, kind: str, token: str) -> Mapping[str, Any] | None:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from sqlalchemy import Connection, column, inspect, select, table
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.schema import CreateSchema
 
 from antiphon.errors import StoreError
 from antiphon.store.database import DAMAGED, LOCK_WAIT_MS, Database
-from antiphon.store.schema import REVISION, VERSION_TABLE
+from antiphon.store.schema import POSTGRESQL_SCHEMA, REVISION, VERSION_TABLE
 
 # A larger file would take a noticeable time to check, so its damage is reported when a query meets it.
 _CHECKED_BYTES = 16 * 2**20
@@ -17,11 +18,11 @@ _MIGRATION_LOCK = 0x616E746970686F6E  # any number will do, as long as all worke
 _MIGRATION_WAIT_MS = 60_000
 
 
-def prepare(database: Database) -> None:
+def prepare(database: Database, *, checked: bool) -> None:
     database.create_file()
     with database.connect() as connection:
         revision = _revision(database, connection)
-        if database.file:
+        if database.file and (checked or revision != REVISION):
             _prepare_file(database, database.file, connection)
         if revision != REVISION:
             _migrate(database, connection)
@@ -78,6 +79,9 @@ def _migrate(database: Database, connection: Connection) -> None:
         connection.exec_driver_sql(f"SET LOCAL lock_timeout = {_MIGRATION_WAIT_MS}")
         connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {_MIGRATION_WAIT_MS}")
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        # Asked first, since even IF NOT EXISTS needs the right to create one.
+        if not inspect(connection).has_schema(POSTGRESQL_SCHEMA):
+            connection.execute(CreateSchema(POSTGRESQL_SCHEMA))
     try:
         command.upgrade(config, "head")
     except CommandError as error:

@@ -1,5 +1,7 @@
 """Writes the logs of all calls from one thread, in groups, and keeps them while the database is down."""
 
+from __future__ import annotations
+
 import asyncio
 import itertools
 import logging
@@ -8,6 +10,8 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Executable, bindparam, delete, func, update
 from sqlalchemy.exc import DataError, IntegrityError
@@ -15,8 +19,10 @@ from sqlalchemy.exc import DataError, IntegrityError
 from antiphon.errors import StoreError
 from antiphon.ports.store import SessionRecord
 from antiphon.store.database import Database
-from antiphon.store.schema import entries, events, journal, recordings, sessions
-from antiphon.store.session_log import Change, Row, SqlSessionLog
+from antiphon.store.schema import ERASED, entries, events, journal, recordings, sessions
+
+if TYPE_CHECKING:
+    from antiphon.store.session_log import Change, Row, SqlSessionLog
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +37,6 @@ MAX_BACKLOG_BYTES = 128 * 2**20
 class LogWriter:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._statements = _statements(database)
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="antiphon-log")
         self._logs: list[SqlSessionLog] = []
         # Only the thread touches these.
@@ -42,6 +47,8 @@ class LogWriter:
         self._folded_at = time.monotonic()
 
     def open(self, record: SessionRecord) -> SqlSessionLog:
+        from antiphon.store.session_log import SqlSessionLog  # with redaction, which a reader never needs
+
         log = SqlSessionLog(record, lambda closed: self._flush([closed]))
         self._logs.append(log)
         return log
@@ -64,6 +71,10 @@ class LogWriter:
         if lost := len(self._backlog) + self._dropped:
             logger.error("%d rows of session records could not be written, and are lost.", lost)
         await asyncio.to_thread(self._thread.shutdown)
+
+    @cached_property
+    def _statements(self) -> Mapping[Change, Executable]:
+        return _statements(self._database)
 
     async def _flush(self, logs: Sequence[SqlSessionLog]) -> None:
         with suppress(StoreError):  # a later tick writes them
@@ -134,7 +145,7 @@ def _table_order(row: Row) -> int:
 
 def _statements(database: Database) -> Mapping[Change, Executable]:
     session, entry = database.insert(sessions), database.insert(entries)
-    state = {name: session.excluded[name] for name in ("opened_at", "ended_at", "end_reason")}
+    state = {name: session.excluded[name] for name in ("opened_at", "ended_at", "end_reason", "release")}
     kept = ("session_id", "id", "serial")
     return {
         "session": session.on_conflict_do_update(
@@ -142,7 +153,9 @@ def _statements(database: Database) -> Mapping[Change, Executable]:
             set_=state | {"checkpoint": func.coalesce(session.excluded.checkpoint, sessions.c.checkpoint)},
             where=sessions.c.opened_at <= session.excluded.opened_at,
         ),
-        "principal": update(sessions).where(sessions.c.id == bindparam("session")).values(principal=bindparam("new")),
+        "principal": update(sessions)
+        .where(sessions.c.id == bindparam("session"), sessions.c.opened_at != ERASED)
+        .values(principal=bindparam("new")),
         "entry": entry.on_conflict_do_update(
             index_elements=["session_id", "id"],
             set_={each.name: each for each in entry.excluded if each.name not in kept},

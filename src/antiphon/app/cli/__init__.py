@@ -1,15 +1,19 @@
 """The `antiphon` command.
 
 Each command is a module of this package with `add_arguments(parser)` and `run(args)`, which may be a coroutine
-function and returns the exit status or None. Only the chosen module is imported, so that `--help` is quick.
+function and returns the exit status or None. One with actions names its `DEFAULT_ACTION`.
+Only the chosen module is imported, so that `--help` is quick.
 """
 
 import argparse
+import atexit
+import errno
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, NoReturn, TextIO
 
 from antiphon.errors import AntiphonError
 
@@ -30,20 +34,46 @@ COMMANDS = {
     "doctor": "Check the configuration, devices, models and store",
 }
 INTERRUPTED = 130
+PIPE_CLOSED = 141
+# The status of these is a verdict, which one that was cut short has not reached.
+_VERDICTS = ("eval", "doctor", "replay")
+# These are over in a moment, of which looking for garbage among newly imported modules would take a fifth.
+_BRIEF = ("sessions", "operations", "replay", "notify", "providers", "devices", "dial")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
 
 
 def main(argv: Sequence[str] | None = None, *, agent: "Agent | None" = None) -> int:
     """Run a command line and return its exit status. `agent` answers where the line names no agent file."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    name = words[0] if words else None
+    if argv is None and name in _BRIEF:
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
-        return _dispatch(sys.argv[1:] if argv is None else list(argv), agent)
+        status = _dispatch(words, agent)
+        sys.stdout.flush()
     except AntiphonError as error:
-        print(f"antiphon: {' '.join(str(error).split())}", file=sys.stderr)
-        return 1
+        return _fail(str(error))
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         discard_output(sys.stdout)
-        return 0
+        return PIPE_CLOSED if name in _VERDICTS else 0
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        discard_output(sys.stdout)
+        return _fail(f"{error.filename or 'The output'} cannot be written ({error.strerror}). Free some space.")
+    return status
+
+
+def _fail(message: str) -> int:
+    print(f"antiphon: {' '.join(message.split())}", file=sys.stderr)
+    return 1
 
 
 def discard_output(out: TextIO) -> None:
@@ -52,7 +82,7 @@ def discard_output(out: TextIO) -> None:
 
 
 def _dispatch(argv: list[str], agent: "Agent | None") -> int:
-    parser = argparse.ArgumentParser(prog="antiphon", description="A runtime for live, full-duplex voice agents.")
+    parser = _Parser(prog="antiphon", description="A runtime for live, full-duplex voice agents.")
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -60,6 +90,9 @@ def _dispatch(argv: list[str], agent: "Agent | None") -> int:
         if argv[:1] == [name]:
             command = importlib.import_module(f"{__name__}.{name}")
             command.add_arguments(subparser)
+            no_action = len(argv) == 1 or (argv[1].startswith("--") and argv[1] != "--help")
+            if no_action and hasattr(command, "DEFAULT_ACTION"):
+                argv = [name, command.DEFAULT_ACTION, *argv[1:]]
     args = parser.parse_args(argv)
     if args.version:
         from importlib.metadata import version

@@ -8,9 +8,12 @@ from typing import get_args
 
 import orjson
 
-from antiphon.app.cli.listing import count, moment
+from antiphon.app.cli.listing import add_limit_argument, configured_store, moment
 from antiphon.app.cli.options import add_config_argument
-from antiphon.ports.ledger import UNSETTLED, Operation, State
+from antiphon.errors import AntiphonError
+from antiphon.ports.ledger import UNSETTLED, Ledger, Operation, State
+
+DEFAULT_ACTION = "list"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     states.add_argument("--unsettled", action="store_true", help="only those with no outcome yet")
     listing.add_argument("--session", metavar="ID", help="only this session's")
     listing.add_argument("--principal", metavar="NAME", help="only this caller's")
-    listing.add_argument("--limit", type=count, default=50, metavar="N", help="at most this many (default: 50)")
+    add_limit_argument(listing)
     show = actions.add_parser("show", help="Show one operation, from its read-back to its result")
     resolve = actions.add_parser("resolve", help="Record what became of an operation of unknown outcome")
     approve = actions.add_parser("approve", help="Let a waiting operation run")
@@ -38,35 +41,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> None:
-    from antiphon.app.config import load_config
-    from antiphon.runtime.actions import decide_operation, get_operation, resolve_operation
-    from antiphon.store import open_store
     from antiphon.store.export import printable
 
-    async with open_store(load_config(args.config).store.url) as store:
-        ledger = store.ledger
+    async with configured_store(args, writes=args.action not in ("list", "show")) as store:
         if args.action == "list":
             states = UNSETTLED if args.unsettled else args.state and [args.state]
-            found = await ledger.find(
+            found = await store.ledger.find(
                 session_id=args.session, principal=args.principal, states=states, limit=args.limit
             )
-        elif args.action == "show":
-            found = [await get_operation(ledger, args.id)]
-        elif args.action == "resolve":
-            done = args.outcome == "done"
-            found = [await resolve_operation(ledger, args.id, done=done, by=_person(args), note=args.note)]
         else:
-            found = [await decide_operation(ledger, args.id, approved=args.action == "approve", by=_person(args))]
+            found = [await _act(store.ledger, args)]
     if args.json:
         lines = [orjson.dumps(_fields(each) | {"arguments": orjson.loads(each.arguments)}).decode() for each in found]
+    elif not found:
+        lines = [f"No operations found in {store.database.name}."]
     else:
         lines = [printable(line) for line in (_table(found) if args.action == "list" else _details(found[0]))]
     for line in lines:
         print(line)
 
 
+async def _act(ledger: Ledger, args: argparse.Namespace) -> Operation:
+    from antiphon.runtime.actions.people import decide_operation, get_operation, resolve_operation
+
+    if args.action == "show":
+        return await get_operation(ledger, args.id)
+    if args.action == "resolve":
+        return await resolve_operation(ledger, args.id, done=args.outcome == "done", by=_person(args), note=args.note)
+    return await decide_operation(ledger, args.id, approved=args.action == "approve", by=_person(args))
+
+
 def _person(args: argparse.Namespace) -> str:
-    return args.by or getpass.getuser()
+    try:
+        return args.by or getpass.getuser()
+    except (KeyError, OSError):  # as in a container that runs under a bare number
+        raise AntiphonError("This account has no name to record. Add --by NAME.") from None
 
 
 def _fields(operation: Operation) -> dict[str, object]:
@@ -76,8 +85,6 @@ def _fields(operation: Operation) -> dict[str, object]:
 
 
 def _table(operations: Sequence[Operation]) -> list[str]:
-    if not operations:
-        return ["No operations."]
     rows = [("ID", "CREATED", "STATE", "TOOL")]
     rows += [(each.id, moment(each.created_at), each.state, f"{each.tool} {each.arguments}") for each in operations]
     return [f"{operation_id:<42}{created:<22}{state:<10}{tool}" for operation_id, created, state, tool in rows]

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Awaitable
 
-from antiphon.app.cli.options import add_agent_arguments, port_number
+from antiphon.app.cli.options import add_agent_arguments, port_number, whole_number
 from antiphon.errors import ConfigError
 
 
@@ -12,7 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_agent_arguments(parser)
     parser.add_argument("--host", metavar="ADDRESS", help="where to listen (default: 127.0.0.1, this machine only)")
     parser.add_argument("--port", type=port_number, metavar="N", help="the port (default: 8000; 0 takes any free one)")
-    parser.add_argument("--workers", type=_workers, metavar="N", help="processes; use one for each core (default: 1)")
+    parser.add_argument(
+        "--workers", type=whole_number(1, 256), metavar="N", help="processes; use one for each core (default: 1)"
+    )
 
 
 def run(args: argparse.Namespace) -> Awaitable[None] | None:
@@ -44,9 +46,3 @@ def run(args: argparse.Namespace) -> Awaitable[None] | None:
 
         Supervisor(config.server, new_host, new_loop).run()
     return None
-
-
-def _workers(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 256:
-        raise argparse.ArgumentTypeError("must be a number from 1 to 256")
-    return int(text)

@@ -2,18 +2,20 @@
 
 import argparse
 import sys
-from dataclasses import asdict
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import orjson
 
-from antiphon.app.cli.listing import MAX_LISTED, count, moment, write_new
+from antiphon.app.cli.listing import add_limit_argument, configured_store, moment, new_file
 from antiphon.app.cli.options import add_config_argument
 from antiphon.errors import AntiphonError
 
 if TYPE_CHECKING:
     from antiphon.store import SqlStore
+
+DEFAULT_ACTION = "list"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     listing = actions.add_parser("list", help="List sessions, newest first")
     listing.add_argument("--principal", metavar="NAME", help="only this caller's")
     listing.add_argument("--search", metavar="TEXT", help="only those in which this was said")
-    listing.add_argument("--limit", type=count, default=50, metavar="N", help="at most this many (default: 50)")
+    add_limit_argument(listing)
     show = actions.add_parser("show", help="Show transcripts")
     export = actions.add_parser("export", help="Write transcripts or a recording for another program")
     export.add_argument("--format", type=str.lower, choices=("jsonl", "text", "vtt", "wav"), default="jsonl")
@@ -29,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     metrics = actions.add_parser("metrics", help="Show waits, rates and cost: of one session by turn, or of many")
     metrics.add_argument("id", nargs="?", metavar="SESSION")
     metrics.add_argument("--principal", metavar="NAME", help="only this caller's")
-    metrics.add_argument("--limit", type=count, default=50, metavar="N", help="the newest so many (default: 50)")
+    add_limit_argument(metrics)
     erase = actions.add_parser("erase", help="Remove sessions for good")
     for action in (show, export, erase):
         chosen = action.add_mutually_exclusive_group(required=True)
@@ -42,10 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> None:
-    from antiphon.app.config import load_config
-    from antiphon.store import open_store
-
-    async with open_store(load_config(args.config).store.url) as store:
+    async with configured_store(args, writes=args.action == "erase") as store:
         if args.action == "list":
             await _list(store, args)
         elif args.action == "metrics":
@@ -53,9 +52,9 @@ async def run(args: argparse.Namespace) -> None:
         elif args.action == "erase":
             await _erase(store, args)
         elif args.action == "show":
-            _write(await _export(store, args, "jsonl" if args.json else "text"), None)
+            await _export(store, args, "jsonl" if args.json else "text", None)
         else:
-            _write(await _export(store, args, args.format), args.output)
+            await _export(store, args, args.format, args.output)
 
 
 async def _list(store: "SqlStore", args: argparse.Namespace) -> None:
@@ -64,9 +63,9 @@ async def _list(store: "SqlStore", args: argparse.Namespace) -> None:
 
     found = await find_sessions(store, principal=args.principal, containing=args.search, limit=args.limit)
     if not args.json:
-        print(f"{'ID':<39}{'STARTED':<22}{'CHANNEL':<11}{'ENDED':<16}PRINCIPAL" if found else "No sessions.")
+        print(f"{'ID':<39}{'STARTED':<22}{'CHANNEL':<11}{'ENDED':<18}PRINCIPAL" if found else _none(store))
     for each in found:
-        row = f"{each.id:<39}{moment(each.started_at):<22}{each.channel:<11}{each.end_reason or '':<16}{each.principal}"
+        row = f"{each.id:<39}{moment(each.started_at):<22}{each.channel:<11}{each.end_reason or '':<18}{each.principal}"
         print(orjson.dumps(each).decode() if args.json else printable(row))
 
 
@@ -79,7 +78,7 @@ async def _metrics(store: "SqlStore", args: argparse.Namespace) -> None:
     if args.id is None:
         found = await find_sessions(store, principal=args.principal, limit=args.limit)
         summary = await summarise(store, found)
-        data, lines = orjson.dumps(summary), [*summary_lines(summary)] if found else ["No sessions."]
+        data, lines = orjson.dumps(summary), [*summary_lines(summary)] if found else [_none(store)]
     else:
         report = await read_report(store, await get_session(store, args.id, args.principal))
         data, lines = orjson.dumps(report), [*turn_lines(report.turns), "", *summary_lines(report.summary)]
@@ -91,29 +90,28 @@ async def _erase(store: "SqlStore", args: argparse.Namespace) -> None:
 
     erased = await (erase_principal(store, args.principal) if args.id is None else erase_session(store, args.id))
     if args.json:
-        print(orjson.dumps(asdict(erased)).decode())
+        print(orjson.dumps(erased).decode())
         return
-    print(f"Sessions erased: {erased.sessions}.")
+    print(f"Sessions erased: {erased.sessions}, in {store.database.name}.")
     if erased.unsettled_operations:
         print(f"Operations kept until they are settled: {erased.unsettled_operations}. See `antiphon operations list`.")
 
 
-async def _export(store: "SqlStore", args: argparse.Namespace, form: str) -> bytes:
-    from antiphon.store.archive import find_sessions, get_session
-    from antiphon.store.export import export
+async def _export(store: "SqlStore", args: argparse.Namespace, form: str, path: Path | None) -> None:
+    from antiphon.store.archive import get_session
+    from antiphon.store.export import export, export_principal
 
-    if args.id is not None:
-        return await export(store, await get_session(store, args.id), form)
-    if form in ("vtt", "wav"):
-        raise AntiphonError(f"A {form} file holds one session. Name it, or choose jsonl or text.")
-    found = await find_sessions(store, principal=args.principal, limit=MAX_LISTED)
-    if not found:
-        raise AntiphonError(f"There are no sessions of {args.principal!r}. `antiphon sessions list` shows the callers.")
-    return b"".join([await export(store, session, form) for session in reversed(found)])
-
-
-def _write(data: bytes, path: Path | None) -> None:
-    if path is None:
-        sys.stdout.buffer.write(data)
+    if form == "wav" and path is None and sys.stdout.isatty():
+        raise AntiphonError("A recording cannot be shown on a terminal. Add --output FILE.")
+    if args.id is None:
+        pieces = await export_principal(store, args.principal, form)
     else:
-        write_new(data, path, "--output")
+        pieces = await export(store, await get_session(store, args.id), form)
+    with new_file(path, "--output") if path else nullcontext(sys.stdout.buffer) as file:
+        async for piece in pieces:
+            file.write(piece)
+
+
+def _none(store: "SqlStore") -> str:
+    """It names the store, since a missing --config is the usual reason."""
+    return f"No sessions found in {store.database.name}."

@@ -13,13 +13,11 @@ from tomlkit.exceptions import TOMLKitError
 
 from antiphon.app.config.loading import parse_config
 from antiphon.app.config.records import provider_names, provider_record
-from antiphon.app.config.schema import Config
+from antiphon.app.config.schema import RECORDS, Config
 from antiphon.app.config.secrecy import hide, restore
 from antiphon.errors import ConfigError
 from antiphon.private_files import create_private
 from antiphon.providers import registry
-
-RECORDS = "voice_model_providers"
 
 
 class StaleEditError(ConfigError):

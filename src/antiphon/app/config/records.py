@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from antiphon.app.config.schema import Config
+from antiphon.app.config.schema import RECORDS, Config
 from antiphon.app.config.variables import expand
 from antiphon.errors import ConfigError
 from antiphon.providers import registry
@@ -22,7 +22,7 @@ NO_VENDOR = {"local", "cascade", "whisper", "llama", "piper"}
 
 def provider_record(config: Config, name: str) -> dict[str, Any]:
     """The named record with its variables expanded and the settings of `[voice_model]` passed down."""
-    record = expand(_as_written(config, name), f"voice_model_providers.{name}")
+    record = expand(_as_written(config, name), f"{RECORDS}.{name}")
     descriptor = registry.descriptors().get(str(record.get("type")))
     if descriptor is None:
         return dict(record)  # the registry says what is wrong with it

@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from antiphon.app.insight.settings import TelemetrySettings
 from antiphon.app.server.settings import ServerSettings
@@ -15,7 +15,18 @@ from antiphon.runtime.options import Flags
 from antiphon.transports.phone.settings import TelephonySettings
 from antiphon.transports.webrtc.settings import WebRtcSettings
 
-Price = Annotated[float, Field(ge=0)]
+RECORDS = "voice_model_providers"
+
+
+def _no_switch(days: Any) -> Any:
+    """`false` would count as 0 days, and `true` as 1."""
+    if isinstance(days, bool):
+        raise ValueError("must be a number of days. Leave it out to keep them until they are erased")
+    return days
+
+
+Days = Annotated[float, Field(ge=0), BeforeValidator(_no_switch)]
+Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Table(BaseModel):
@@ -77,10 +88,10 @@ class VoiceNotifications(Table):
 
 
 class StoreSettings(Table):
-    url: str | None = Field(default=None, repr=False)
-    keep_audio_days: float | None = Field(default=None, ge=0)
-    keep_transcripts_days: float | None = Field(default=None, ge=0)
-    keep_operations_days: float | None = Field(default=None, ge=0)
+    url: str | None = Field(default=None, min_length=1, repr=False)
+    keep_audio_days: Days | None = None
+    keep_transcripts_days: Days | None = None
+    keep_operations_days: Days | None = None
 
 
 class Prices(Table):
@@ -118,8 +129,14 @@ class Config(Table):
         return self._path
 
     def kept_at(self, path: Path) -> Self:
+        """Also takes the store's file from the folder of this one."""
         self._path = path.absolute()
-        return self
+        if self.store.url is None:
+            return self
+        from antiphon.store.location import anchored
+
+        store = self.store.model_copy(update={"url": anchored(self.store.url, path.parent)})
+        return self.model_copy(update={"store": store})
 
     @field_validator("flags", mode="before")
     @classmethod

@@ -168,7 +168,7 @@ class Meter:
             self._note(measures.TOOL_WAIT, run.wait_ms, run.name, payload["status"])
 
     def _used(self, at_ms: int, payload: Payload) -> None:
-        usage = {unit: payload[unit] for unit in Usage.__slots__ if payload[unit]}
+        usage = {unit: payload[unit] for unit in Usage.__slots__ if payload.get(unit)}
         _spend(self._open or self.turn, usage, payload["cost"])
         for unit, amount in usage.items():
             self._note(measures.USAGE, amount, unit)

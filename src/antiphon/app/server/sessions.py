@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from pydantic import BaseModel, Field
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.routing import BaseRoute, Route
 
 from antiphon.app.server.state import Server
@@ -80,7 +80,7 @@ def routes(server: Server) -> list[BaseRoute]:
         except AntiphonError as error:
             raise RefusedError(404, "no_recording", str(error)) from None
         headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-        return Response(data, headers=headers, media_type=MEDIA_TYPES[form])
+        return StreamingResponse(data, headers=headers, media_type=MEDIA_TYPES[form])
 
     async def erase_one(request: Request) -> Response:
         store = sql_store(server, request)

@@ -29,7 +29,7 @@ def _sessions() -> None:
         *(sa.Column(name, sa.Text, nullable=False) for name in ("principal", "channel", "agent", "provider")),
         *(sa.Column(name, sa.Double, nullable=False) for name in ("started_at", "opened_at")),
         sa.Column("ended_at", sa.Double),
-        *(sa.Column(name, sa.Text) for name in ("end_reason", "checkpoint")),
+        *(sa.Column(name, sa.Text) for name in ("end_reason", "checkpoint", "release")),
         sa.Index("sessions_by_start", "started_at"),
         sa.Index("sessions_by_opening", "opened_at"),
         sa.Index("sessions_by_principal", "principal", "started_at"),
