@@ -5,28 +5,52 @@ import asyncio
 import gzip
 import json
 import random
+import re
 import string
 from collections import Counter
+from itertools import cycle, product
 from pathlib import Path
 
 from num2words import num2words
 from stdnum import luhn
 
-from antiphon.models.piper import PiperSpeaker
+from antiphon.audio.resampling import resample
+from antiphon.models.piper import DEFAULT_VOICES, PiperSpeaker
 from antiphon.models.settings import PiperSettings, WhisperSettings
 from antiphon.models.whisper import WhisperRecogniser
 from antiphon.ports.models import Utterance
+from antiphon.words.number_words import CARDINALS
 from antiphon.words.redaction import MASK, redact_turns
 
 NEUTRAL_QUESTION = "How can I help?"
 # For each kind: what the agent may ask, and how the caller may introduce the secret unasked.
 PROMPTS = {
-    "card": (["What is the card number?", "Read me the long number, please."], ["My card is", "Use", "Pay with"]),
-    "security code": (["And the three digits on the back?", "What's the CVV?"], ["The security code is", "CVC"]),
-    "one-time code": (["Read me the code we sent to your phone.", "Your PIN, please."], ["The code is", "My PIN is"]),
-    "password": (["What is your password?", "Please spell your password."], ["My password is", "The password's"]),
+    "card": (
+        ["What is the card number?", "Read me the long number, please.", "Which card would you like to pay with?"],
+        ["My card is", "Use", "Pay with", "Put it on", "The Mastercard number is", "Here are my card details,"],
+    ),
+    "security code": (
+        ["And the three digits on the back?", "What's the CVV?", "Could I take the security number?"],
+        ["The security code is", "CVC", "And the CVV is", "The number on the back is", "Security code"],
+    ),
+    "one-time code": (
+        ["Read me the code we sent to your phone.", "Your PIN, please.", "Please say your one-time passcode."],
+        ["The code is", "My PIN is", "I think my PIN is", "The PIN code is", "Access code", "Hello, my new PIN is",
+         "The code you texted me is", "I want my balance, and my PIN is"],
+    ),
+    "password": (
+        ["What is your password?", "Please spell your password.", "May I have your account password?"],
+        ["My password is", "The password's", "My old password was", "The passphrase is"],
+    ),
     "key": (["What is your API key?"], ["The API key is", "I am using"]),
-}
+}  # fmt: skip
+# Said unasked, with a number that is no secret.
+ORDINARY = [
+    "Send {} euros to Anna", "Make it {}", "My order number is {}", "I live at {} Mill Lane", "The rent is {}",
+    "Transfer {} to my savings", "It came to about {}", "I'm on flight {}", "My extension is {}", "The quote was {}",
+    "We have {} in stock", "My locker is {}", "The mileage is {}", "Can I borrow {}", "The voucher is worth {}",
+    "I was charged {}", "My ticket is {}", "Raise the limit to {}", "There were {} people", "Cabin {}",
+]  # fmt: skip
 
 
 def dictate(digits, rng, style):
@@ -43,7 +67,9 @@ def dictate(digits, rng, style):
 
 def pieces_of(kind, rng):
     if kind == "password":
-        return [f"{rng.choice(['Tulip', 'blue horse', 'capital K river'])} {rng.randrange(100)}"]
+        return [
+            f"{rng.choice(['Tulip', 'blue horse', 'capital K river', 'Winter', 'green apple pie'])} {rng.randrange(100)}"
+        ]
     if kind == "key":
         return [rng.choice(["sk-", "ghp_", "AIza"]) + "".join(rng.choices(string.ascii_letters + string.digits, k=32))]
     if kind == "card":
@@ -72,45 +98,64 @@ def generate(rng):
     return kind, exchanges
 
 
-def is_masked(exchanges, said):
-    """Nothing but masks may be left of the caller's turns, beyond as many words as the lead-in had."""
+def is_masked(exchanges, said, spare_words=0):
+    """Nothing but masks may be left of the caller's turns, beyond as many words as the lead-in had.
+
+    A lead-in can be heard as more words than it has ("my key IN is"). `spare_words` allows for that, so long as none of
+    those that are left is a number or a word of the secret.
+    """
     turns = [
         turn
         for (agent, *_), text in zip(exchanges, said, strict=True)
         for turn in (("assistant", agent), ("user", text))
     ]
-    for (_, lead_in, _), text in zip(exchanges, redact_turns(turns, closed=True)[1::2], strict=True):
+    for (_, lead_in, secret), text in zip(exchanges, redact_turns(turns, closed=True)[1::2], strict=True):
         before, mask, after = text.partition(MASK)
         left_after = any(character.isalnum() for character in after.replace(MASK, ""))
-        if not mask or left_after or len(before.split()) > len(lead_in.split()) or any(map(str.isdigit, before)):
+        extra = len(before.split()) - len(lead_in.split())
+        if not mask or left_after or extra > spare_words or any(map(str.isdigit, before)):
+            return False
+        if extra > 0 and {*CARDINALS, *words_of(secret)} & words_of(before):
             return False
     return True
+
+
+def words_of(text):
+    return set(re.findall(r"[a-z]+", text.lower())) - {"and", "then", "um"}
 
 
 def written(exchanges):
     return [f"{lead_in} {secret}".strip() for _, lead_in, secret in exchanges]
 
 
-async def through_speech(cases):
-    speaker, recogniser = PiperSpeaker(PiperSettings()), WhisperRecogniser(WhisperSettings())
+async def through_speech(scripts, voices):
+    """What is heard of each list of lines. The voices take turns, on a telephone line and on a wide one."""
+    speakers = [PiperSpeaker(PiperSettings(voice=voice, threads=1)) for voice in voices]
+    recogniser = WhisperRecogniser(WhisperSettings(threads=1))
 
-    async def heard(text):
+    async def heard(text, rate, speaker):
         speech = [part async for part in speaker.speak(text, "en")]
-        utterance = Utterance(b"".join(part.pcm for part in speech), speech[0].rate, "en")
-        return (await recogniser.transcribe(utterance)).text
+        pcm = resample(b"".join(part.pcm for part in speech), speech[0].rate, rate)
+        return (await recogniser.transcribe(Utterance(pcm, rate, "en"))).text
 
-    try:
-        return [[await heard(text) for text in written(exchanges)] for _, exchanges in cases]
-    finally:
-        await speaker.close()
-        await recogniser.close()
+    lines = cycle(product((8000, 16000), speakers))
+    return [[await heard(text, *line) for text in script] for script, line in zip(scripts, lines, strict=False)]
 
 
 def score(cases, transcripts):
-    missed = [
-        (kind, said) for (kind, turns), said in zip(cases, transcripts, strict=True) if not is_masked(turns, said)
-    ]
-    return {"secrets": len(cases), "masked": len(cases) - len(missed), "missed": missed[:20]}
+    heard = [(turns, said) for (_, turns), said in zip(cases, transcripts, strict=True)]
+    missed = [(written(turns), said) for turns, said in heard if not is_masked(turns, said, spare_words=2)]
+    return {
+        "secrets": len(cases),
+        "masked": len(cases) - len(missed),
+        "masked_with_no_spare_word": sum(is_masked(turns, said) for turns, said in heard),
+        "missed": missed[:20],
+    }
+
+
+def score_ordinary(texts):
+    altered = [text for text in texts if MASK in redact_turns([("user", text)], closed=True)[0]]
+    return {"sentences": len(texts), "altered": len(altered), "examples": altered[:20]}
 
 
 def altered_turns(data, step):
@@ -128,6 +173,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder that holds the dialogue files")
     parser.add_argument("--speech", type=int, default=0, metavar="N", help="pass N secrets through Piper and Whisper")
+    parser.add_argument("--voices", nargs="+", default=[DEFAULT_VOICES["fast"]], metavar="VOICE")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--quick", action="store_true", help="read every tenth dialogue turn")
     options = parser.parse_args()
@@ -138,7 +184,11 @@ def main():
         # A synthesiser reads "4242" as a quantity and a key as noise, which no caller does.
         sayable = [c for c in cases if c[0] == "password" or not any(map(str.isdigit, "".join(written(c[1]))))]
         spoken = [case for case in sayable if case[0] != "key"][: options.speech]
-        report["through_speech"] = score(spoken, asyncio.run(through_speech(spoken)))
+        scripts = [written(exchanges) for _, exchanges in spoken]
+        ordinary = [[sentence.format(num2words(rng.randrange(100, 3000)))] for sentence in ORDINARY * 3]
+        heard = asyncio.run(through_speech(scripts + ordinary, options.voices))
+        report["through_speech"] = score(spoken, heard[: len(scripts)])
+        report["ordinary_through_speech"] = score_ordinary([text for [text] in heard[len(scripts) :]])
     if options.data:
         report["ordinary"] = altered_turns(options.data, 10 if options.quick else 1)
     print(json.dumps(report))

@@ -39,3 +39,29 @@ def test_naming_the_action_approves_only_the_action_that_was_read_back():
     assert judge_reply("cancel", read_back="Cancel your booking?") == "unclear"
     assert judge_reply("okay, book it", read_back="Cancel your booking?") != "yes"
     assert judge_reply("yes, cancel it", read_back="Send 40 euros to Cancel Culture Ltd?") != "yes"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    "it's okay|it's fine, thanks|that's alright, thank you|that should be right|it seems right|I want to confirm|okay now|"
+    "yes..|yeah, sure, right|ну да, конечно|э, да ладно|всё хорошо, спасибо|可以是可以|好是好".split("|"),
+)
+def test_polite_refusals_guesses_and_sarcasm_in_approving_words_are_unclear(reply):
+    assert judge_reply(reply, read_back=PAYMENT) == "unclear"
+
+
+def test_a_plain_yes_settles_words_that_would_be_unclear_alone():
+    assert judge_reply("Yes, it's fine, thanks.", read_back=PAYMENT) == "yes"
+
+
+@pytest.mark.parametrize(
+    ("language", "yes", "no", "unclear"),
+    [
+        ("de-AT", "Ja, bitte.", "Nein, danke.", "Ja, wenn es nichts kostet."),
+        ("es", "Sí, por favor.", "Claro que no.", "Vale, si"),
+        ("fr", "Oui, c'est ça.", "Non merci.", "D'accord, mais demain."),
+    ],
+)
+def test_the_languages_of_the_other_voices_have_a_plain_yes_and_no(language, yes, no, unclear):
+    assert [judge_reply(reply, language=language) for reply in (yes, no, unclear)] == ["yes", "no", "unclear"]
+    assert judge_reply(yes, language="en") == "unclear"

@@ -1,6 +1,6 @@
 import pytest
 
-from antiphon.words.redaction import MASK, redact, redact_turns
+from antiphon.words.redaction import MASK, find_secrets, redact, redact_turns
 
 
 @pytest.mark.parametrize(
@@ -85,3 +85,48 @@ def test_lists_of_amounts_and_times_survive(text):
 def test_a_password_is_masked_where_the_agent_repeats_it():
     turns = [("user", "My password is tulip 82"), ("assistant", "I heard Tulip-82, thanks.")]
     assert redact_turns(turns, closed=True)[1] == f"I heard {MASK}, thanks."
+
+
+def heard(*turns):
+    return redact_turns([(("user", "assistant")[i % 2], text) for i, text in enumerate(turns)], closed=True)
+
+
+@pytest.mark.parametrize(
+    ("before", "secret"),
+    [
+        ("My key IN is ", "1834"),
+        ("My TIN is ", "1990"),
+        ("Bipascote is ", "976 and then 749"),
+        ("Save a C-", "443"),
+        ("I want my balance, my Tiant number is ", "242691"),
+        ("The PIN is ", "for heat 239"),
+        ("The security code is ", "double-line-7"),
+        ("Password, ", "blue horse 55"),
+        ("Use ", "5 or 722409 and then 3041061"),
+        ("Use ", "4O0404-3275-91-UM-3679"),
+    ],
+)
+def test_a_secret_is_masked_whatever_the_recogniser_made_of_its_label(before, secret):
+    assert heard(before + secret) == [before + MASK]
+
+
+def test_an_answer_to_a_request_for_a_code_is_masked_with_its_stray_words():
+    assert heard("Hello", "Your PIN, please.", "Sure, hate 71 arm 87")[2] == f"Sure, {MASK}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    "Send Anna 481|It's 2741|My salary is 41250|My overdraft is 1500|The vintage is 1998|Raise it to 475|"
+    "The overdraft is $475|I changed my password on March 3|Evening at 7 15".split("|"),
+)
+def test_a_number_that_its_words_explain_survives(text):
+    assert heard(text) == [text]
+
+
+def test_the_question_explains_an_uncommon_label():
+    assert heard("Hello", "Which locker is yours?", "My locker is 418")[2] == "My locker is 418"
+
+
+def test_doubt_stays_out_of_written_text_and_of_the_ledger():
+    assert redact("overdraft is 475") == "overdraft is 475"
+    assert find_secrets([("user", "My overdraft is 475")]) == set()

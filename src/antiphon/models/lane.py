@@ -75,6 +75,7 @@ class Lane:
     def __init__(self) -> None:
         self._steps: queue.PriorityQueue[tuple[float, int, Future[Any], Callable[[], Any]]] = queue.PriorityQueue()
         self._arrivals = itertools.count()
+        self.busy_s = 0.0  # spent inside steps so far
         threading.Thread(target=self._serve, name="antiphon-models", daemon=True).start()
 
     async def run(self, step: Callable[[], T], due: float | None = None) -> T:
@@ -91,7 +92,9 @@ class Lane:
 
     def _take(self, future: Future[Any], step: Callable[[], Any]) -> None:
         if future.set_running_or_notify_cancel():
+            began = time.monotonic()
             _fulfil(future, delaying_exit()(step), lambda cause: model_error(f"A local model failed: {cause}."))
+            self.busy_s += time.monotonic() - began
 
 
 LANE = Lane()

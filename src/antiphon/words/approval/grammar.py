@@ -4,6 +4,7 @@ No English phrase starts with an auxiliary verb, so a question ("is that right")
 """
 
 import re
+from typing import NamedTuple
 
 
 def _any(*alternatives: str) -> str:
@@ -81,11 +82,22 @@ NEUTRAL = re.compile(
 
 # Made of approving phrases, yet sarcastic, doubting, unfinished or a request for a change.
 FALSE_FRIENDS = re.compile(
-    r"^(?:oh )?(?:yeah right|да ладно|ну ну)\b|^oh (?:great|wonderful)$|\b(?:please|and) correct\b"
+    r"^(?:oh )?(?:yeah|sure|yeah sure) right\b|^oh (?:great|wonderful|perfect)(?: just \w+)?$|\b(?:please|and) correct\b"
+    r"|\b(?:да ладно|ну ну|да ну|(?:ну да|ага) конечно)\b|^(?:ok|okay|alright|right) now$"
+    # "Fine as such", with a "but" to come.
+    r"|(可以|好|对|行)是\1|^是可以"
     r"|\bcorrect (?:it|that|this|the|my)\b(?! (?:\w+ )?(?:is|are|was|will|would|should|works|sounds|looks)\b)"
     r"|^right (?:now|away)|^i am (?:good|fine|ok|okay|alright|all)\b(?! with)|\bi am (?:good|fine|ok|okay|alright|all set)(?: thank.*)?$"
     r"|\b(?:and|um|uh|er|erm|ну|э)$|(?<!do )\bso$|^(?!.*\b(?:works?|suits?|very)\b).*\bwell$"
 )
+
+# With no plain yes beside them, these may politely decline, guess, or lead up to a question.
+NOT_ENOUGH_ALONE = re.compile(
+    r"\b(?:it is (?:ok|okay|fine|alright|all right)(?! (?:for|to|with|by)\b)|that is quite (?:ok|okay|alright|all right)"
+    r"|that is (?:ok|okay|alright|all right) thank|should be|(?:seems?|appears?)|was (?:ok|okay|fine)"
+    r"|(?:i (?:want|would like)(?: you)? to|let us) confirm|все (?:хорошо|в порядке) спасибо|спасибо все (?:хорошо|в порядке))"
+)
+PLAIN_YES = re.compile(r"\b(?:yes|yeah|yea|yep|yup|sure|ahead|proceed|да)\b")
 
 REFUSING = re.compile(
     r"\b(?:no(?! (?:problems?|worries|idea|objections?)\b)|nope|nah|negative|never|do not(?! (?:know|understand|mind))"
@@ -104,3 +116,33 @@ UNDOING_ECHO = "{verb}(?: (?:it|that|this|them))?|{verb}[а-я]+|{verb}吧"
 SCHEDULED = re.compile(r"\d[:-]\d|\d ?(?:[ap]m|st|nd|rd|th)\b|day\b|tomorrow|tonight|next|later")
 # "Now" changes an action that was read back for a later time.
 AT_ONCE = re.compile("now|right now|right away")
+
+
+class Basics(NamedTuple):
+    approving: re.Pattern[str]
+    neutral: re.Pattern[str]
+    refusing: re.Pattern[str]
+
+
+def _basics(approving: str, neutral: str, refusing: str) -> Basics:
+    return Basics(re.compile(approving), re.compile(neutral), re.compile(rf"\b(?:{refusing})\b"))
+
+
+# These count only on a call in their language, as "si" and "ja" mean other things elsewhere. Apostrophes are dropped.
+OTHER_LANGUAGES = {
+    "de": _basics(
+        "ja|jawohl|genau|gerne?|einverstanden|in ordnung|(?:das )?(?:stimmt|passt)|(?:das ist )?(?:richtig|korrekt)|ich bestätige",
+        "bitte|danke|vielen dank|äh|ähm",
+        "nein|nee|nicht|falsch|stopp|abbrechen|lieber|stattdessen",
+    ),
+    "es": _basics(
+        "sí|vale|claro|de acuerdo|por supuesto|adelante|(?:es )?correcto|exacto|eso es|(?:lo )?confirmo",
+        "por favor|(?:muchas )?gracias|eh",
+        "incorrecto|cancel[ae]\\w*|mejor|en vez",
+    ),
+    "fr": _basics(
+        "oui|ouais|daccord|bien sûr|tout à fait|exactement|cest (?:bien )?(?:ça|correct|exact)|allez y|je confirme",
+        "sil (?:vous|te) pla[iî]t|merci(?: beaucoup)?|euh",
+        "non|pas|faux|annul\\w+|plutôt",
+    ),
+}

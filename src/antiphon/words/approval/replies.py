@@ -5,7 +5,7 @@ import unicodedata
 from typing import Literal
 
 from antiphon.words.approval import grammar
-from antiphon.words.language import HAN
+from antiphon.words.language import HAN, base_language
 
 Verdict = Literal["yes", "no", "unclear"]
 
@@ -42,13 +42,14 @@ _CALLING_OFF = re.compile(
     r"|(?<![不别])(?<!不要)(?:取消|撤销|停止)(?:它|这笔|付款|转账)|别[转付发]了|我改主意"
 )
 _QUESTIONS_ABOUT = re.compile(r"\b(?:if|later|how|when|did|why|can i|could i|если|как)\b|如果|怎么")
-_TRAILS_OFF = ("...", "-", "—", "–")
+_TRAILS_OFF = ("..", "-", "—", "–")
 
 
 def judge_reply(text: str, *, read_back: str = "", language: str = "en") -> Verdict:
     """Answer "yes" only to a plain approval, "no" to a refusal or a change, and "unclear" to anything else.
 
-    English, Russian and Chinese are all understood, whichever `language` the call is in.
+    English, Russian and Chinese are understood on any call. So is a plain yes or no in German, Spanish or French, if
+    that is the call's `language`.
     """
     reply = unicodedata.normalize("NFKC", text).lower().replace("’", "'").replace("ё", "е").strip("\ufeff \t\r\n")
     for short, full in _EXPANSIONS:
@@ -58,9 +59,12 @@ def judge_reply(text: str, *, read_back: str = "", language: str = "en") -> Verd
     if _QUESTION.search(reply):
         return "no" if words[0] in ("no", "nope", "нет") and len(words) > 2 else "unclear"
     asked = read_back.lower()
+    basics = grammar.OTHER_LANGUAGES.get(base_language(language))
     finished = len(reply) <= MAX_YES_CHARACTERS and not reply.endswith(_TRAILS_OFF)
-    if finished and not grammar.FALSE_FRIENDS.search(sentence) and _is_all_approval(words, asked):
+    if finished and not _only_seems_to_approve(sentence) and _is_all_approval(words, asked, basics):
         return "yes"
+    if basics and basics.refusing.search(sentence):
+        return "no"
     # After "Cancel the order?", a bare "cancel" could mean either thing.
     undoing = grammar.UNDOING.search(asked)
     return "no" if grammar.REFUSING.search(sentence.replace(undoing[0], "") if undoing else sentence) else "unclear"
@@ -79,9 +83,17 @@ def _join(words: list[str]) -> str:
     return _SPACE_IN_CHINESE.sub("", " ".join(words))
 
 
-def _is_all_approval(words: list[str], asked: str) -> bool:
+def _only_seems_to_approve(sentence: str) -> bool:
+    is_weak = grammar.NOT_ENOUGH_ALONE.search(sentence) and not grammar.PLAIN_YES.search(sentence)
+    return bool(is_weak or grammar.FALSE_FRIENDS.search(sentence))
+
+
+def _is_all_approval(words: list[str], asked: str, basics: grammar.Basics | None) -> bool:
     """Whether the words divide into known phrases, of which at least one approves."""
     approving, neutral = [grammar.APPROVING], [grammar.NEUTRAL]
+    if basics:
+        approving.append(basics.approving)
+        neutral.append(basics.neutral)
     undoing = grammar.UNDOING.search(asked)
     if not undoing:
         approving.append(grammar.URGING)

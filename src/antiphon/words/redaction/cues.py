@@ -2,6 +2,9 @@
 
 import re
 
+# How far, in characters, a cue reaches to the number that it describes.
+REACH = 80
+
 _NOT_SECRET_CODE = "zip|post|postal|area|country|promo|discount|sort|dress|error|status|booking|product|voucher|coupon"
 
 # The last of these before a number says what the number is.
@@ -10,7 +13,7 @@ NUMBER_CUE = re.compile(
     r"|invoice|booking|account number|iban|amount|balance|total|price|how (?:much|many)|date|born|address|flight|room"
     r"|ending|ends (?:in|with)|last (?:four|4)"
     r"|телефон\w*|заказ\w*|сумм\w+|сколько|дат[ауые]|индекс|оканчивается)\b|电话|手机号|订单|金额|多少钱|日期|尾号|邮编)"
-    r"|(?P<secret>\b(?:c[. -]{0,2}[vbd][. -]{0,2}[vbc]\d*|csc|o\.? ?t\.? ?p|p[. -]{0,2}i[. -]{0,2}n|2fa|pass ?code|code|card[ _]?(?:number|no|details)|long number"
+    r"|(?P<secret>\b(?:(?:\w?c[. -]{0,2}v|c[. -]{0,2}[bd])[. -]{0,2}[vbc]\d*|csc|o[. -]{0,2}t[. -]{0,2}ps?\d*|p[. -]{0,2}i[. -]{0,2}n\d*|2fa|pass ?code|code|card[ _]?(?:number|no|details)|long number"
     # What a recogniser makes of "PIN" and "code". These count only right before the digits.
     r"|(?:\w?p[aeiy\d]n{1,2}[ge]?|pim|cod|cold)(?=(?: number)?(?: is|'s),? \d[\d.,-]{2})"
     r"|security (?:number|digits|[ck]\w{2,4})|(?:digits|numbers?) (?:on|from) the (?:back|front)"
@@ -37,12 +40,14 @@ DATE_TIME_OR_DECIMAL = re.compile(
     r"(?:\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})(?:,? \d\d?:\d\d[\d:.,]*)?|\d\d?:\d\d[\d:.]*|\d{1,10}\.\d+"
 )
 
-_PASSWORD = r"(?:pa[sxzt]{1,3}[ -]?(?:w[oae]rd|phrase)|passwd|(?<=my )(?!key|cross|buzz)\w{3,5}word|(?:api|secret|access)[ _-]?(?:key|token)|memorable word|парол[ья]|кодовое слово|密码|密钥)"
+_PASSWORD = r"(?:pa[sxztn]{1,3}[ -]?(?:w[oae]rd|phrase)|passwd|(?<=my )(?!key|cross|buzz)\w{3,5}word|(?:api|secret|access)[ _-]?(?:key|token)|memorable word|парол[ья]|кодовое слово|密码|密钥)"
 PASSWORD_ASSIGNED = re.compile(
     rf"(?:{_PASSWORD}|secret|token)[\"']?(?: ?= ?|(?<=[\"']): ?)(?P<value>\"[^\"]*+\"|'[^']*+'|[^\s&]++)", re.IGNORECASE
 )
 PASSWORD_STATED = re.compile(
     rf"{_PASSWORD}(?:(?: (?:for|to|on|of)(?: [\w'-]+){{1,4}}?)?,? (?:is|was|will be|should be|would be|это)\b|'s\b|s,?(?=.{{0,40}}\d)| ?[:：—是为]"
+    # "Password, blue horse 55", but not "I changed my password on March 3".
+    r"|(?=[,.]? (?!(?:[aiou]n|at|since|for|about|around|and|but|has|had|was|reset|expired)\b)[^?]{0,40}\d\W{0,3}$)"
     r"| to(?= \S*\d)|,?(?= \S{0,40}\d)|(?<=мой пароль))[\s,:.…]*+",
     re.IGNORECASE,
 )

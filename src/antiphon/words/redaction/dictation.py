@@ -1,53 +1,106 @@
-"""Finds a card number that is being read out, however a recogniser has mangled it.
+"""Finds a secret that is being read out, however a recogniser has mangled it.
 
 It may come as prices and decimals, with stray words among the digits. What gives it away is the shape of the
 conversation: turns of little but digits, with no more than an acknowledgement between them.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from antiphon.core.context import Role
-from antiphon.words.redaction import cues
-from antiphon.words.redaction.digit_runs import Run, count_stray_words
+from antiphon.words.redaction import cues, labels
+from antiphon.words.redaction.digit_runs import count_stray_words
+from antiphon.words.redaction.numbers import CARD_LENGTHS, MIN_CODE_DIGITS, UNCHECKED_CARD_DIGITS, Number, Place, Turns
 
 MAX_STRAY_WORDS = 2  # in a row
-# In one turn fewer digits may be a phone number. Over several, a recogniser drops more of them.
-DIGITS_IN_ONE_TURN, DIGITS_IN_SEVERAL, MOST_DIGITS = 15, 12, 19
-DIGITS_OF_A_KNOWN_SECRET = 6
+# In one turn, so few digits may be a phone number. Over several, or with no word to explain them, some were dropped.
+FEWEST_CARD_DIGITS = 12
+DIGITS_OF_A_KNOWN_CARD = 6
+CODE_LENGTHS = range(MIN_CODE_DIGITS, 9)
 
-_RESUMING = re.compile(r"(?:(?:and|then|ok(?:ay)?|so|um|uh)\b\W*)*", re.IGNORECASE)
-_NOT_DICTATED = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d\b|\d[/.]\d\d?[/.](?:19|20)\d\d\b|\+\d")
-
-
-@dataclass(slots=True)
-class Number:
-    run: Run
-    turn: int
-    cue: str | None
-    is_quantity: bool
-    secret: bool
+_RESUMING = re.compile(r"(?:(?:and|then|ok(?:ay)?|so|um|uh|sure|yes|yeah|it's)\b\W*)*", re.IGNORECASE)
+_UP_TO_THE_VALUE = re.compile(r".*(?:\bis|'s)\b\W*", re.DOTALL)
+_PARTING = re.compile(r"\W*(?:(?:thanks?|you|please|i think|ok(?:ay)?|right)\b\W*)*", re.IGNORECASE)
+_CLAUSE_END = re.compile(r"[,.;]| (?:and|but|so|can|could|please)\b")
+_NOT_DICTATED = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d\b|\d[/.]\d\d?[/.](?:19|20)\d\d\b|\+\d|\d(?:st|nd|rd|th)\b")
+_AMOUNT = re.compile(r"[$£€]|\d\.\d\d?$|\b(?:hundred|thousand)\b")
+_ROUND_OR_YEAR = re.compile(r"[1-9]\d*00|(?:19|20)\d\d")
 
 
-def dictated_cards(turns: Sequence[tuple[Role, str]], numbers: list[Number]) -> Iterator[tuple[int, tuple[int, int]]]:
-    """Each turn that holds a part of one, with the span of that part."""
+def dictated_secrets(turns: Turns, numbers: list[Number]) -> Iterator[Place]:
+    """The part of each turn that holds some of one."""
     for parts in _dictations(turns, numbers):
-        whole = [number for part in parts for number in part]
+        whole, digits = _joined(parts)
+        announced = whole[0].cue == "secret" and (len(digits) > 1 or _stated_at(turns, whole[0]) is not None)
+        if len(digits) >= CARD_LENGTHS.stop or not (announced or _is_card(parts) or all(n.secret for n in whole)):
+            continue
+        for part in parts:
+            text = turns[part[0].turn][1]
+            start, end = part[0].run.start, part[-1].run.end
+            # Stray words on either side are likely to be digits too.
+            if part is not parts[0]:
+                start = _after_resuming(text)
+            elif announced and (stated := _stated_at(turns, part[0])) is not None:
+                start = stated
+            elif announced and not cues.NUMBER_CUE.search(text) and _is_stray(text[:start]):
+                start = _after_resuming(text)
+            if part is not parts[-1] or not (len(digits) >= UNCHECKED_CARD_DIGITS or _PARTING.fullmatch(text, end)):
+                end = len(text)
+            yield Place(part[0].turn, min(start, part[0].run.start), end)
+
+
+def doubtful_codes(turns: Turns, numbers: list[Number]) -> Iterator[Number]:
+    """The numbers that the user gives in the shape of a code or a card, with no word that explains them."""
+    closing = [_joined(parts)[0] for parts in _dictations(turns, numbers)]
+    for whole in (*closing, *([number] for number in numbers if turns[number.turn][0] == "user")):
+        first, length = whole[0], sum(len(number.run.digits) for number in whole)
+        if length in CODE_LENGTHS and _follows_a_doubtful_label(turns, first, len(whole) == 1):
+            yield from whole
+    for whole in closing:
         digits = "".join(number.run.digits for number in whole)
-        if any(number.secret and number.cue for number in whole):
-            is_card = len(digits) >= DIGITS_OF_A_KNOWN_SECRET
-        else:
-            is_card = digits[0] in "3456" and len(digits) >= (DIGITS_IN_SEVERAL if parts[1:] else DIGITS_IN_ONE_TURN)
-        if is_card and len(digits) <= MOST_DIGITS and len(whole) > 1:
-            for part in parts:
-                text = turns[part[0].turn][1]
-                start = part[0].run.start if part is parts[0] else _after_resuming(text)
-                end = part[-1].run.end if part is parts[-1] and len(digits) >= DIGITS_IN_ONE_TURN else len(text)
-                yield part[0].turn, (min(start, part[0].run.start), end)
+        if len(digits) in range(FEWEST_CARD_DIGITS, CARD_LENGTHS.stop) and digits[0] in "3456":
+            yield from whole
 
 
-def _dictations(turns: Sequence[tuple[Role, str]], numbers: list[Number]) -> Iterator[list[list[Number]]]:
+def _follows_a_doubtful_label(turns: Turns, number: Number, alone: bool) -> bool:
+    run, text = number.run, turns[number.turn][1]
+    question = turns[number.turn - 1][1] if number.turn and turns[number.turn - 1][0] != "user" else ""
+    stated = _stated_at(turns, number) == run.start
+    ends = not alone or run.closes_text or (stated and _CLAUSE_END.match(text, run.end))
+    if not ends or (number.cue == "ordinary" and not stated):
+        return False
+    if _is_measured(text, number) or not labels.is_in_doubt(text, run.start, question):
+        return False
+    is_amount = _AMOUNT.search(text, run.start - 1, run.end) or _ROUND_OR_YEAR.fullmatch(run.digits)
+    return not (alone and is_amount) or labels.is_spelt(text, run.start)
+
+
+def _is_card(parts: list[list[Number]]) -> bool:
+    whole, digits = _joined(parts)
+    if any(number.secret and number.cue for number in whole):
+        return len(digits) >= DIGITS_OF_A_KNOWN_CARD
+    fewest = FEWEST_CARD_DIGITS if parts[1:] else UNCHECKED_CARD_DIGITS
+    return digits[0] in "3456" and len(digits) >= fewest and len(whole) > 1
+
+
+def _joined(parts: list[list[Number]]) -> tuple[list[Number], str]:
+    whole = [number for part in parts for number in part]
+    return whole, "".join(number.run.digits for number in whole)
+
+
+def _stated_at(turns: Turns, number: Number) -> int | None:
+    """Where the value begins, if no more than stray words come between an "is" and the number."""
+    text, start = turns[number.turn][1], number.run.start
+    lead = _UP_TO_THE_VALUE.match(text, max(start - cues.REACH, 0), start)
+    return lead.end() if lead and _is_stray(text[lead.end() : start]) else None
+
+
+def _is_measured(text: str, number: Number) -> bool:
+    run = number.run
+    has_unit = cues.UNIT_AFTER.match(text, run.end) and text[run.end] != "-"
+    return bool(has_unit or _NOT_DICTATED.search(text, max(run.start - 1, 0), run.end))
+
+
+def _dictations(turns: Turns, numbers: list[Number]) -> Iterator[list[list[Number]]]:
     by_turn: dict[int, list[Number]] = {}
     for number in numbers:
         by_turn.setdefault(number.turn, []).append(number)
@@ -70,8 +123,7 @@ def _closing_digits(text: str, numbers: list[Number]) -> list[Number]:
     end, first = len(text), len(numbers)
     for number in reversed(numbers):
         run = number.run
-        ordinary = number.cue == "ordinary" or (cues.UNIT_AFTER.match(text, run.end) and text[run.end] != "-")
-        if ordinary or _NOT_DICTATED.search(text, max(run.start - 1, 0), run.end) or not _is_stray(text[run.end : end]):
+        if number.cue == "ordinary" or _is_measured(text, number) or not _is_stray(text[run.end : end]):
             break
         end, first = run.start, first - 1
     return numbers[first:]

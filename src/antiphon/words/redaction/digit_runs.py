@@ -12,12 +12,12 @@ _ZEROS = {"oh": 0, "o": 0}
 _SOUND_ALIKES = {"won": 1, "to": 2, "too": 2, "free": 3, "tree": 3, "for": 4, "fore": 4, "ate": 8}
 _REPEATS = {"double": 2, "w": 2, "triple": 3, "treble": 3, "quadruple": 4, "дважды": 2, "трижды": 3}
 _FILLERS = frozenset(
-    "um umm uh uhh er erm ah eh hmm mm and then dash hyphen space sorry wait okay ok so like next it's its is that's "
+    "um umm om uh uhh er erm ah eh hmm mm and then dash hyphen space sorry wait okay ok so like next it's its is that's "
     "hang hold on let me see i'm followed by yeah э ээ эм ну и потом дальше затем так тире 嗯 呃 啊 然 后".split()
 )
 _LEXICON = {**CARDINALS, **HAN_DIGITS, **_ZEROS, **_SOUND_ALIKES}
-# A recogniser glues misheard digits and fillers to figures, as in "O294".
-_GLUED = re.compile(r"[a-z]{0,3}(\d+)[a-z]{0,2}")
+# A recogniser glues misheard digits and fillers to figures, as in "O294" and "623OM419".
+_GLUED = re.compile(r"[a-z]{0,3}(\d++(?:(?:oh?|[ou]m|[wx])\d++)*+)[a-z]{0,2}")
 _UUID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
 _TOKEN = re.compile(rf"{_UUID}|[{HAN}〇]|[^\W_{HAN}]+(?:'[a-z]+)?|[^\w\s,.…;:!?/()*，。、—–-]")
 
@@ -60,7 +60,7 @@ def count_stray_words(text: str) -> int:
 
 def _unglued(word: str) -> str:
     glued = None if word.isalpha() else _GLUED.fullmatch(word)
-    return glued[1] if glued else word
+    return re.sub(r"\D", "", re.sub(r"oh?(?=\d)", "0", glued[1])) if glued else word
 
 
 def _is_number(word: str) -> bool:

@@ -27,6 +27,9 @@ class _Wording(NamedTuple):
 _WORDINGS = {
     "en": _Wording("Shall I go ahead?", "With", "yes", "no", "none", "hidden", "ending in {}"),
     "ru": _Wording("Подтверждаете?", "Также", "да", "нет", "не указано", "скрыто", "оканчивается на {}"),
+    "de": _Wording("Soll ich das ausführen?", "Außerdem", "ja", "nein", "keine Angabe", "verborgen", "endet auf {}"),
+    "es": _Wording("¿Lo confirma?", "Además", "sí", "no", "ninguno", "oculto", "termina en {}"),
+    "fr": _Wording("Vous confirmez ?", "Avec", "oui", "non", "aucun", "masqué", "se termine par {}"),
     "zh": _Wording("请问确认吗？", "另外", "是", "否", "无", "已隐藏", "尾号{}"),
 }
 # Four digits of anything shorter give too much of it away.
