@@ -1,6 +1,6 @@
 """Offers one worker twice the phone calls that it can carry, and reports on those refused and those accepted.
 
-The first run has the default limit. The second has none, so only the event loop's lag refuses calls.
+The first run has the default settings. The second has no `max_calls`, so only the measured load refuses calls.
 """
 
 import argparse
@@ -136,9 +136,9 @@ def main() -> None:
     cores = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, cores[:1])
     limit, seconds = (20, 8) if args.quick else (ServerSettings().max_calls, 20)
-    report = {"by_limit": uvloop.run(measure(limit, 2 * limit, args.per_s, seconds, cores[-1]))}
+    report = {"by_default": uvloop.run(measure(limit, 2 * limit, args.per_s, seconds, cores[-1]))}
     if not args.quick:
-        report["by_lag"] = uvloop.run(measure(args.unlimited, args.unlimited, args.per_s, seconds, cores[-1]))
+        report["by_load"] = uvloop.run(measure(args.unlimited, args.unlimited, args.per_s, seconds, cores[-1]))
     print(json.dumps(report))
 
 

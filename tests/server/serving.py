@@ -63,7 +63,10 @@ def scripted_host(
     **settings,
 ):
     parts = recogniser or ScriptedRecogniser(SPEECH, 0.01), model or scripted_model(), ScriptedSpeaker(0.01, speed=50)
-    config = Config(server=ServerSettings(**{"port": 0, "max_lag_ms": 60_000} | settings), telephony=telephony or {})
+    config = Config(
+        server=ServerSettings(**{"port": 0, "max_lag_ms": 60_000, "max_load": 100} | settings),
+        telephony=telephony or {},
+    )
     return Host(
         agent or Agent("Be helpful."),
         # On a loaded machine they would come between the answers that the tests expect.

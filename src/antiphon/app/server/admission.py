@@ -1,20 +1,26 @@
 """How many calls there may be. A call beyond that is refused before it costs anything."""
 
 import asyncio
-from collections import Counter
+import logging
+import time
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import Literal, Self
 
 from antiphon.agent.call import Call
-from antiphon.app.server.lag import LagMeter
+from antiphon.app.server.load import ALWAYS_ROOM_FOR, Load
 from antiphon.app.server.settings import ServerSettings
 from antiphon.app.server.web import RefusedError
 from antiphon.transports.allowance import Allowance
 
+log = logging.getLogger(__name__)
+
 Status = Literal["ready", "draining", "full", "overloaded"]
 
 _BURST_S = 2
-_BUSY = 0.2  # a loop that uses less of its core is late for other reasons, which refusing calls would not cure
+_PROMISE_S = 3  # for a carrier to open the media socket, which may well reach another worker
+_ANSWERED_MARGIN = 1.25
+_WARN_EVERY_S = 10
 _REFUSALS = {
     "draining": "The server is shutting down. Try again.",
     "full": "The server is full. Try again, or raise [server] max_calls.",
@@ -41,31 +47,35 @@ class Seat:
 
 
 class Admission:
-    def __init__(self, settings: ServerSettings) -> None:
+    def __init__(self, settings: ServerSettings, load: Load) -> None:
         self.calls = 0
         self.draining = False
-        self.lag = LagMeter()
-        self.refusals: Counter[str] = Counter()  # by code
         self._settings = settings
+        self._load = load
+        self._admitted = 0
+        self._promised: deque[float] = deque(maxlen=settings.max_calls)  # when each promise lapses
         self._by_principal: Counter[str] = Counter()
         self._arrivals = Allowance(settings.max_new_calls_per_s, max(1, settings.max_new_calls_per_s * _BURST_S))
+        self._warnings = Allowance(1 / _WARN_EVERY_S, 1)
         self._empty = asyncio.Event()
         self._empty.set()
 
     @property
     def status(self) -> Status:
-        if self.draining:
-            return "draining"
-        if self.calls >= self._settings.max_calls:
-            return "full"
-        if self.lag.ms > self._settings.max_lag_ms and self.lag.busy > _BUSY:
-            return "overloaded"
-        return "ready"
+        return self._status(answered=False)
 
-    def check(self) -> None:
+    async def watch_load(self) -> None:
+        await self._load.watch(lambda: (self._admitted, self.calls))
+
+    def check(self, *, answered: bool = False) -> None:
         """Raise `RefusedError` unless there is room for one more call."""
-        if (status := self.status) != "ready":
+        if (status := self._status(answered=answered)) != "ready":
             raise self._refusal(503, f"server_{status}", _REFUSALS[status])
+
+    def promise(self) -> None:
+        """For a webhook that answers a call: check, and count on the call until its socket comes."""
+        self.check()
+        self._promised.append(time.monotonic() + _PROMISE_S)
 
     def pass_on_if_draining(self) -> None:
         """For a route that answers a refusal politely: a 503 has the balancer or carrier try another server."""
@@ -73,18 +83,35 @@ class Admission:
             self.check()
 
     def admit(self, call: Call, *, answered: bool = False) -> Seat:
-        """A call that a webhook has `answered` is not turned away again for lag, which comes and goes."""
-        if not (answered and self.status == "overloaded"):
-            self.check()
+        """A call that a webhook has `answered` is turned away for load only if that has since grown well too high."""
+        if answered and self._promised:
+            self._promised.popleft()
+        self.check(answered=answered)
         if self._by_principal[call.principal] >= self._settings.max_calls_per_principal:
             raise self._refusal(429, "too_many_calls", "End a call first, or raise [server] max_calls_per_principal.")
         if not self._arrivals.take(1):
             raise self._refusal(429, "rate_limit_exceeded", "Calls are arriving too quickly. Try again.")
+        self._admitted += 1
         self._count(call.principal, 1)
         return Seat(lambda: self._count(call.principal, -1))
 
     async def wait_empty(self) -> None:
         await self._empty.wait()
+
+    def _status(self, *, answered: bool) -> Status:
+        if self.draining:
+            return "draining"
+        if self.calls >= self._settings.max_calls:
+            return "full"
+        while self._promised and self._promised[0] < time.monotonic():
+            self._promised.popleft()
+        calls, most = self.calls + 1, self._settings.max_load
+        if answered:
+            overloaded = self._load.expected(calls) > most * _ANSWERED_MARGIN
+        else:
+            calls += len(self._promised)
+            overloaded = self._load.late or self._load.expected(calls) > most
+        return "overloaded" if overloaded and calls > ALWAYS_ROOM_FOR else "ready"
 
     def _count(self, principal: str, change: int) -> None:
         self.calls += change
@@ -97,5 +124,6 @@ class Admission:
             self._empty.set()
 
     def _refusal(self, status: int, code: str, message: str) -> RefusedError:
-        self.refusals[code] += 1
+        if not self.draining and self._warnings.take(1):
+            log.warning("A call was refused, with %d live. %s", self.calls, message)
         return RefusedError(status, code, message)

@@ -10,6 +10,10 @@ from antiphon.app.concurrency import cancel
 from antiphon.app.host import Host
 from antiphon.app.server.access import Access, Authenticate
 from antiphon.app.server.admission import Admission
+from antiphon.app.server.load import Load
+from antiphon.models.llama import LlamaModel
+from antiphon.models.whisper import WhisperRecogniser
+from antiphon.providers.cascade import CascadeProvider
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +28,7 @@ class Server:
         self.host = host
         self.settings = host.config.server
         self.access = Access(host, key, authenticate)
-        self.admission = Admission(self.settings)
+        self.admission = Admission(self.settings, Load(self.settings, local_models=_has_local_models(host)))
         self.ready = False
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -38,7 +42,7 @@ class Server:
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self.host:
-            self.spawn(self.admission.lag.run())
+            self.spawn(self.admission.watch_load())
             self.ready = True
             try:
                 yield
@@ -62,3 +66,11 @@ class Server:
         self._tasks.discard(task)
         if not task.cancelled() and task.exception():
             log.error("A task of the server failed", exc_info=task.exception())
+
+
+def _has_local_models(host: Host) -> bool:
+    """A local voice alone is cheap enough to be judged by what it turns out to cost."""
+    provider = host.providers_for(host.agent)[0]
+    return isinstance(provider, CascadeProvider) and (
+        isinstance(provider.parts.stt[0], WhisperRecogniser) or isinstance(provider.parts.llm[0], LlamaModel)
+    )

@@ -38,7 +38,7 @@ async def issue_token(
     to_number: str,
 ) -> str:
     """A token that opens one stream, for this call alone. Raises `RefusedError` if there is no room for it."""
-    server.admission.check()
+    server.admission.promise()
     theirs, ours = (from_number, to_number) if inbound else (to_number, from_number)
     metadata = {name: value for name, value in details.items() if name != "profile"}
     metadata |= {"carrier": carrier, "call_id": call_id, "direction": "inbound" if inbound else "outbound"}
