@@ -1,8 +1,8 @@
 """A runtime for live, full-duplex voice agents. Each name loads on first use, so importing this costs nothing."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # type checkers know the name, and importing `typing` would take longer than all the rest
 if TYPE_CHECKING:
     from antiphon.agent.agent import Agent as Agent
     from antiphon.agent.call import Call as Call

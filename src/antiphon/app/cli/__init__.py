@@ -6,15 +6,15 @@ Only the chosen module is imported, so that `--help` is quick.
 """
 
 import argparse
-import atexit
 import errno
-import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, NoReturn, TextIO
 
+from antiphon.app.cli.starting import importing
 from antiphon.errors import AntiphonError
 
 if TYPE_CHECKING:
@@ -37,8 +37,8 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 # The status of these is a verdict, which one that was cut short has not reached.
 _VERDICTS = ("eval", "doctor", "replay")
-# These are over in a moment, of which looking for garbage among newly imported modules would take a fifth.
-_BRIEF = ("sessions", "operations", "replay", "notify", "providers", "devices", "dial")
+# These do little but import.
+_BRIEF = ("sessions", "operations", "replay", "notify", "providers", "devices", "dial", "doctor")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -50,11 +50,9 @@ def main(argv: Sequence[str] | None = None, *, agent: "Agent | None" = None) -> 
     """Run a command line and return its exit status. `agent` answers where the line names no agent file."""
     words = list(sys.argv[1:] if argv is None else argv)
     name = words[0] if words else None
-    if argv is None and name in _BRIEF:
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
     try:
-        status = _dispatch(words, agent)
+        with importing() if name in _BRIEF else nullcontext():
+            status = _dispatch(words, agent)
         sys.stdout.flush()
     except AntiphonError as error:
         return _fail(str(error))

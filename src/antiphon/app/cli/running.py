@@ -14,6 +14,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from antiphon.app.cli import INTERRUPTED
+from antiphon.app.cli.starting import importing
 from antiphon.app.insight import logs
 
 if TYPE_CHECKING:
@@ -28,8 +29,10 @@ def run_command(run: Callable[[argparse.Namespace], Any], args: argparse.Namespa
     if isinstance(sys.stdout, io.TextIOWrapper):  # people say things that the terminal's encoding may not hold
         sys.stdout.reconfigure(encoding="utf-8" if getattr(args, "json", False) else None, errors="replace")
     if "agent_file" in args:
-        from antiphon.app.agent_file import load_agent
-        from antiphon.app.assistant import ASSISTANT
+        with importing():
+            import antiphon.app.host  # noqa: F401 (whoever has an agent will need it)
+            from antiphon.app.agent_file import load_agent
+            from antiphon.app.assistant import ASSISTANT
 
         # Before the loop starts, as the file may run one of its own; and what it prints is not the command's output.
         with redirect_stdout(sys.stderr):

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Awaitable
 
 from antiphon.app.cli.options import add_agent_arguments, port_number, whole_number
+from antiphon.app.cli.starting import importing
 from antiphon.errors import ConfigError
 
 
@@ -26,10 +27,10 @@ def run(args: argparse.Namespace) -> Awaitable[None] | None:
     config = load_config(args.config)
     given = {name: value for name in ("host", "port", "workers") if (value := getattr(args, name)) is not None}
     config = config.model_copy(update={"server": config.server.model_copy(update=given)})
-    host = Host(args.agent, config)  # also with workers, so that a wrong record is reported once
-    if config.server.workers == 1:
+    with importing():
+        host = Host(args.agent, config)  # also with workers, so that a wrong record is reported once
         from antiphon.app.server.process import serve
-
+    if config.server.workers == 1:
         return serve(host)
     if sys.platform == "win32":
         raise ConfigError("Windows cannot fork workers. Run one server for each core, behind a load balancer.")
