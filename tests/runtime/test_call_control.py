@@ -1,4 +1,5 @@
 import asyncio
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -6,8 +7,15 @@ from antiphon import Agent, ToolContext, tool
 from antiphon.agent.call import Call
 from antiphon.agent.hooks import HookPoint, hook
 from antiphon.agent.profiles import Budget, Profile
-from antiphon.errors import AntiphonError, ConfigError
+from antiphon.errors import AntiphonError, ConfigError, ProviderError
+from antiphon.models.end_of_turn import SilenceTimer
+from antiphon.runtime.options import Services
+from antiphon.runtime.session import Session
 from antiphon.testing import SimulatedCall, Use, virtual_time
+from antiphon.testing.caller import SimulatedCaller
+from antiphon.testing.calls import ScriptedProvider
+from antiphon.testing.memory_store import MemoryStore
+from antiphon.testing.tones import LoudnessDetector, ToneSpeech
 
 FAREWELL = ["Thank you for calling, and have a very good day.", Use("end_conversation")]
 
@@ -99,7 +107,7 @@ async def test_a_handover_changes_instructions_and_tools_and_keeps_the_history()
         await call.ask("about my account")
     last = call.provider.model.prompts[-1]
     assert "You do accounts." in last.instructions and last.context[0].text == "about my account"
-    assert call.transcript[-1] == ("assistant", "Accounts here.")
+    assert [text for role, text in call.transcript if role == "assistant"] == ["Accounts here."]
 
 
 @virtual_time
@@ -206,3 +214,33 @@ async def test_a_write_that_ends_the_call_itself_is_recorded_as_done():
         await call.caller.say("close my account")
         assert (await call.session.wait_ended()).reason == "closed"
     assert [operation.state for operation in call.store.ledger.operations.values()] == ["done"]
+
+
+@virtual_time
+async def test_a_guard_outlasts_a_handover():
+    @hook(HookPoint.PRE_TOOL)
+    async def no_balances(event):
+        return "Closed today." if event.data["tool"] == "balance" else None
+
+    accounts = Agent("You do accounts.", [balance], name="Accounts")
+    replies = iter([Use("hand_over_to_accounts"), Use("balance"), "Sorry."])
+    async with SimulatedCall(Agent(handovers=[accounts], hooks=[no_balances]), lambda prompt: next(replies)) as call:
+        await call.ask("about my account")
+    assert "Closed today." in call.transcript[-2][1]
+
+
+@pytest.mark.parametrize("reachable", [True, False])
+@virtual_time
+async def test_an_agent_with_a_provider_of_its_own_takes_over_in_that_voice_if_it_can(reachable):
+    accounts = Agent("You do accounts.", name="Accounts", provider="other")
+    replies = iter([Use("hand_over_to_accounts"), "First voice."])
+    speech = ToneSpeech()
+    first, other = ScriptedProvider(lambda prompt: next(replies), speech), ScriptedProvider(lambda _: "Other.", speech)
+    if not reachable:
+        other.open = AsyncMock(side_effect=ProviderError("No such voice.", retryable=False))
+    services = Services([first], LoudnessDetector(), SilenceTimer(), MemoryStore(), providers_for=lambda _: [other])
+    async with Session(Agent(handovers=[accounts]), services, SimulatedCaller(speech)) as session:
+        session.send_text("about my account")
+        await session.wait_idle()
+    assert session.history[-1].item.text == ("Other." if reachable else "First voice.")
+    assert not reachable or other.model.prompts[-1].context[0].text == "about my account"

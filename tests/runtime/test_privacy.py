@@ -203,3 +203,16 @@ async def test_an_applications_own_event_is_stored_without_its_secrets():
     assert call.payloads("order.placed")[0]["basket"] == [{"card": CARD}]
     (stored,) = (payload for _, kind, payload in call.store.logs[call.session.id].events if kind == "order.placed")
     assert stored["total"] == 12 and stored["paid_with"].startswith("card") and CARD[:8] not in str(stored)
+
+
+@virtual_time
+async def test_an_opening_notice_comes_first_then_consent_then_the_applications_own_question():
+    async def opening(session):
+        session.say("This is a bank.", interruptible=False)
+        await session.confirm("Are you the account holder?")
+
+    async with SimulatedCall(Agent(consent=Consent(ask=["recording"]), on_start=opening), {}) as call:
+        await asyncio.sleep(5)
+        await call.ask("yes")
+    said = [text for role, text in call.transcript if role == "assistant"]
+    assert said == ["This is a bank.", "May we record this call?", "Are you the account holder?"]

@@ -62,3 +62,22 @@ async def test_the_runtimes_own_lines_follow_the_language_and_the_agents_wording
 def test_a_misspelt_phrase_is_refused_with_the_choices():
     with pytest.raises(ConfigError, match=r"no phrase called 'hold'.*holding"):
         Agent(phrases={"hold": "One second."})
+
+
+@pytest.mark.parametrize(
+    ("make", "remedy"),
+    [
+        (lambda: Profile(enforcement="readonly"), "standard, strict, read_only"),
+        (lambda: Profile(memory="nobody"), "principal, session, none"),
+        (lambda: Profile(tools="pay"), "list of names"),
+        (lambda: Profile(tools=[pay]), "list of names"),
+        (lambda: Budget(cost="5"), "Give a number"),
+        (lambda: Budget(duration_s=0), "over 0"),
+        (lambda: Agent(profiles={"guest": {"tools": []}}), "as Profile"),
+        (lambda: Agent(hooks=[print]), "@hook"),
+        (lambda: Agent(secrets={"key": None}), "variables are set"),
+    ],
+)
+def test_a_slip_that_would_lift_a_restriction_is_refused(make, remedy):
+    with pytest.raises(ConfigError, match=remedy):
+        make()

@@ -11,6 +11,7 @@ from antiphon.agent.profiles import Budget, Profile
 from antiphon.agent.tasks import Task
 from antiphon.agent.tools import Approver, ToolSource
 from antiphon.errors import ConfigError
+from antiphon.ports.ledger import Operation
 from antiphon.ports.provider import Route
 from antiphon.words.phrases import check_phrases
 
@@ -53,6 +54,8 @@ class Agent:
     on_call: Callable[[Call], "Agent | Awaitable[Agent | None] | None"] | None = None  # picks the call's agent
     on_start: Callable[[Any], Awaitable[None] | None] | None = None  # gets the live `Session`, on the event loop
     on_end: Callable[[CallResult], Awaitable[None] | None] | None = None
+    # Rebuilds the agent that `on_call` made, to settle one of its writes after a crash.
+    on_recover: Callable[[Operation], "Agent | Awaitable[Agent | None] | None"] | None = None
 
     def __post_init__(self) -> None:
         """Slips that would otherwise be misread, or fail in the middle of a call."""
@@ -62,6 +65,14 @@ class Agent:
         for name, kind in (("instructions", str), ("budget", Budget), ("consent", Consent)):
             if not isinstance(value := getattr(self, name), kind):
                 raise ConfigError(f"Agent's {name} is of type {type(value).__name__}. Give a {kind.__name__}.")
+        for name, values, member, remedy in (
+            ("profiles", self.profiles.values(), Profile, "Give each as Profile(...)"),
+            ("hooks", self.hooks, Hook, "Decorate each with @hook"),
+            ("handovers", self.handovers, Agent, "Give each as Agent(...)"),
+            ("secrets", self.secrets.values(), str, "Give strings, and check that their variables are set"),
+        ):
+            if wrong := [type(value).__name__ for value in values if not isinstance(value, member)]:
+                raise ConfigError(f"One of Agent's {name} is of type {wrong[0]}. {remedy}.")
         for name in ("idle_prompt_s", "idle_end_s"):
             if (seconds := getattr(self, name)) is not None and seconds <= 0:
                 raise ConfigError(f"Agent's {name} must be over 0. Write {name}=None to turn it off.")
@@ -69,11 +80,12 @@ class Agent:
         if self.route not in get_args(Route):
             raise ConfigError(f"Agent has no route {self.route!r}. Choose from {', '.join(get_args(Route))}.")
 
-    def find(self, name: str) -> "Agent | None":
-        """This agent, or one that it can hand over to, however indirectly."""
+    def reachable(self) -> list["Agent"]:
+        """This agent, and those that it can hand over to, however indirectly."""
         agents = [self]
         for agent in agents:
-            if agent.name == name:
-                return agent
             agents += [other for other in agent.handovers if not any(other is seen for seen in agents)]
-        return None
+        return agents
+
+    def find(self, name: str) -> "Agent | None":
+        return next((agent for agent in self.reachable() if agent.name == name), None)

@@ -146,6 +146,7 @@ class Host:
     def services_for(self, agent: Agent) -> Services:
         return Services(
             providers=self.providers_for(agent),
+            providers_for=self.providers_for,
             speech_detector=self.speech_detector,
             turn_detector=self.turn_detector,
             store=self.store,

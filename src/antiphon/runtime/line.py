@@ -12,6 +12,7 @@ from antiphon.core.commands import ReportGate
 from antiphon.core.context import ContextItem, Entry
 from antiphon.core.history import History
 from antiphon.core.inputs import Input
+from antiphon.ports.provider import Provider
 from antiphon.ports.store import SessionLog
 from antiphon.ports.transport import Transport
 from antiphon.providers.managed import ManagedSession
@@ -41,6 +42,7 @@ class Line:
     services: Services
     transport: Transport
     on_fault: Callable[[Exception], None]
+    providers: Sequence[Provider]  # the one in use is among them
     language: str | None = None  # of the user's last words, or else the hint
     earlier: Sequence[ContextItem] = ()  # from before this session: shown to the model, and not stored again
     notes: Sequence[ContextItem] = ()  # stand in for the entries before `verbatim_from_ms`

@@ -95,7 +95,7 @@ class NoteTaker:
 
     async def _summarise(self, entries: Sequence[Entry], lines: Mapping[str, str], until_ms: int) -> None:
         line, notes = self._line, self.notes
-        source = next(each for each in line.services.providers if each.name == line.link.info.provider)
+        source = next(each for each in line.providers if each.name == line.link.info.provider)
         request = f"Notes so far:\n{notes.text() or 'none'}\n\nNew turns:\n" + "\n".join(lines.values())
         try:
             async with asyncio.timeout(SUMMARY_LIMIT_S):

@@ -1,8 +1,9 @@
 """What a session is built from, beside its agent and its transport."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from antiphon.agent.agent import Agent
 from antiphon.ports.models import Speaker, SpeechDetector, TurnDetector
 from antiphon.ports.provider import Provider, TurnControl
 from antiphon.ports.store import Store
@@ -32,3 +33,5 @@ class Services:
     turn_control: TurnControl | None = None
     flags: Flags = field(default_factory=Flags)
     prices: Mapping[str, float] = field(default_factory=dict)  # for one unit of each field of `Usage`
+    served: Agent | None = None  # the agent in which recovery looks tools up
+    providers_for: Callable[[Agent], Sequence[Provider]] | None = None  # for a handover to an agent that names its own

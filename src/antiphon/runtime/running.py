@@ -18,7 +18,7 @@ from antiphon.core.commands import Command
 from antiphon.core.history import History
 from antiphon.core.inputs import RequestKind
 from antiphon.core.policy import Policy
-from antiphon.errors import AntiphonError
+from antiphon.errors import AntiphonError, ProviderError
 from antiphon.ports import provider
 from antiphon.ports.ledger import Operation
 from antiphon.ports.store import SessionRecord, StoredSession
@@ -71,9 +71,7 @@ class Running:
     ) -> None:
         line, services = self.line, self.line.services
         line.history = History(stored.entries if stored else ())
-        line.link = ManagedSession(
-            services.providers, briefing.settings, self._on_provider, line.context, services.speaker
-        )
+        line.link = ManagedSession(line.providers, briefing.settings, self._on_provider, line.context, services.speaker)
         await line.link.open()
 
         info, checkpoint = line.link.info, stored.checkpoint if stored else {}
@@ -117,13 +115,22 @@ class Running:
         line.publish("session.started", **details, **opening, **abilities, **terms, consent=consent)
         self._connected()
         self.listening.microphone.open(self.listening.on_edge)
-        privacy.start(reopened=stored is not None)
+        privacy.open(reopened=stored is not None)
         self.tool_calls.recall(past)
         for event in self._early:
             self._on_provider(event)
 
     def adopt(self, briefing: Briefing) -> None:
         self.tool_calls.tools, self.tool_calls.closing = briefing.tools, briefing.closing
+
+    async def use_providers(self, providers: Sequence[provider.Provider], briefing: Briefing) -> None:
+        """If none of them can be reached, the call goes on in the voice that it has."""
+        try:
+            if self.is_open and list(providers) != list(self.line.providers):
+                await self.line.link.switch(providers, briefing.settings)
+            self.line.providers = providers
+        except ProviderError as error:
+            self._on_provider(provider.Degraded(error))
 
     def ask(self, kind: RequestKind, request: Request) -> Request:
         self._requests += 1
@@ -280,7 +287,7 @@ class Running:
             await self._attempt(line.log.close(reason))
             if reason == "moved":  # another worker has the call, and will see it to its end
                 return
-            await self._observe(HookPoint.TASK_COMPLETED, result=self.result)
+            await self._observe(HookPoint.CALL_ENDED, result=self.result)
             if line.agent.on_end:
                 await self._attempt(call_handler(line.agent.on_end, self.result))
         finally:

@@ -260,6 +260,7 @@ class ToolCalls:
 
     def _finish(self, pending: _Pending, outcome: Outcome) -> None:
         pending.outcome, pending.output = outcome, outcome.output
+        # A handover is no tool of the agent that has taken over, so that one is asked to speak.
         quiet = pending.invocation.call.name in self.closing and outcome.status == "done"
         self._line.submit(inputs.ToolFinished(pending.invocation.call.call_id, outcome.status, quiet))
 

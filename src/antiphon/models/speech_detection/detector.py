@@ -16,27 +16,43 @@ _WINDOW_BYTES = 2 * WINDOW
 _NEXT_INPUT = slice(HEARD_BYTES - 2 * (CONTEXT + WINDOW), HEARD_BYTES)
 # Audio that comes faster than it can be judged is dropped, oldest first, beyond five minutes.
 _MAX_BYTES = 300_000 * _BYTES_PER_MS
+# With one, every call's hearing would fall behind without bound once a pass of the loop took longer than a window.
+_WINDOWS_PER_PASS = 4
 
 
 class SileroDetector:
     """Judges together the windows that arrive in one pass of the loop, and never waits for more.
 
-    Each stream gives one window a pass, so a burst of audio on one call does not hold up the others.
+    Each stream gives a few windows a pass at most, so a burst of audio on one call does not hold up the others.
     """
 
     def __init__(self) -> None:
         self._network = Silero()
         self._ready: dict[_Stream, None] = {}
+        self._scheduled = False
 
     def listen(self, rate: int, on_edge: Callable[[SpeechEdge], None]) -> SpeechStream:
         return _Stream(rate, on_edge, self._enqueue)
 
     def _enqueue(self, stream: "_Stream") -> None:
-        if not self._ready:
-            asyncio.get_running_loop().call_soon(self._flush)
         self._ready[stream] = None
+        self._schedule()
+
+    def _schedule(self) -> None:
+        if self._ready and not self._scheduled:
+            self._scheduled = True
+            asyncio.get_running_loop().call_soon(self._flush)
 
     def _flush(self) -> None:
+        try:
+            for _ in range(_WINDOWS_PER_PASS):
+                if self._ready:
+                    self._judge_ready()
+        finally:
+            self._scheduled = False
+            self._schedule()
+
+    def _judge_ready(self) -> None:
         streams = [stream for stream in self._ready if not stream.closed]
         self._ready.clear()
         if not streams:

@@ -17,7 +17,7 @@ from antiphon.core.context import ContextItem, Entry, Message
 from antiphon.errors import AntiphonError
 from antiphon.ports.store import StoredSession
 from antiphon.ports.transport import Transferrer, Transport
-from antiphon.runtime.actions import Outcome, ToolRunner
+from antiphon.runtime.actions import Outcome, ToolRunner, waiting_for_caller
 from antiphon.runtime.actions.settlement import writing_for
 from antiphon.runtime.briefing import Briefing, Extras, brief, fill, profile_of
 from antiphon.runtime.call_control import consent_tools
@@ -47,17 +47,19 @@ class Session(UserControls):
         call = call or Call(channel=transport.info.channel)
         self.profile: Profile = profile_of(agent, call)
         self.id = session_id or f"sess_{uuid.uuid4().hex}"
-        self._reopens = session_id is not None
-        self._line = Line(self.id, agent, call, services, transport, lambda fault: self._parts.fail(fault))
+        self.reopened = session_id is not None
+        self._line = Line(
+            self.id, agent, call, services, transport, lambda fault: self._parts.fail(fault), services.providers
+        )
         self._line.language, self._line.earlier = agent.language, earlier
-        self._runner = ToolRunner(self, services.store.ledger)
+        self._runner = ToolRunner(self, services.store.ledger, services.served or agent)
         self._parts: Running = Running(self._line, self._runner, self.update)
         self._extras = Extras()
         self._messages = 0
 
     async def start(self) -> None:
         line = self._line
-        stored = await self._load() if self._reopens else None
+        stored = await self._load() if self.reopened else None
         past = await self._runner.past() if stored else ()
         briefing = await self._brief(line.agent, self.profile, self._extras)
         await self._parts.open(briefing, self.profile.budget or line.agent.budget, stored, past)
@@ -68,7 +70,8 @@ class Session(UserControls):
             raise
         if line.agent.on_start and inspect.isawaitable(starting := line.agent.on_start(self)):
             line.spawn(_run(starting))
-            await asyncio.sleep(0)  # so that a notice which it gives first comes before the greeting
+            await asyncio.sleep(0)  # so that a notice which it gives first comes before all else
+        self._parts.privacy.ask(reopened=self.reopened)
         if line.agent.greeting and not stored:
             self.say(fill(line.agent.greeting, line.agent.variables))
 
@@ -177,11 +180,12 @@ class Session(UserControls):
         extras = extras if instructions is None else replace(extras, instructions=instructions)
         await self._become(self.agent, extras if tools is None else replace(extras, tools=tools))
 
-    async def hand_over(self, agent: Agent) -> None:
-        """Let another agent carry on, with the history, the provider, the budget and the end-of-call callback."""
-        await self._become(replace(agent, on_end=self.agent.on_end), self._extras)
+    async def hand_over(self, agent: Agent, *, reply: bool = True) -> None:
+        """Let another agent carry on, with the history, the budget, the hooks and the end-of-call callback."""
+        await self._pass_to(agent)
         self._line.publish("agent.changed", name=agent.name)
-        self.reply()
+        if reply:
+            self.reply()
 
     async def transfer(self, to: str, summary: str = "") -> None:
         """Pass the call to a person. Where the transport cannot, the application does it on `call.transferred`."""
@@ -197,7 +201,9 @@ class Session(UserControls):
     async def confirm(self, question: str) -> bool:
         """Ask aloud. True only for a clear yes that came after the whole question had been heard."""
         check_text(question)
-        return await asyncio.shield(self._live.questions.ask(question))
+        async with waiting_for_caller():
+            await self._live.privacy.asked.wait()
+            return await asyncio.shield(self._live.questions.ask(question))
 
     async def act(self, tool: Tool, /, **arguments: object) -> Outcome:
         """Use a tool as the model would: a write is read back, approved and put in the ledger."""
@@ -242,7 +248,8 @@ class Session(UserControls):
     async def secure_entry(self, name: str, prompt: str, *, timeout_s: float = 60) -> str:
         """For a tool: ask for a value by keypad or a page's field. No model, transcript or recording gets it."""
         self.say(prompt, private=True)  # in the history it could come after the result, and be answered in its place
-        value = await self._live.privacy.enter_secret(name, prompt, timeout_s)
+        async with waiting_for_caller():
+            value = await self._live.privacy.enter_secret(name, prompt, timeout_s)
         self._runner.keep_secret(name, value)
         return value
 
@@ -255,7 +262,15 @@ class Session(UserControls):
         own = [*consent_tools(self._parts.privacy.policy), *self._parts.note_taker.tools]
         return await brief(agent, profile, extras, self._line.transport.info, self._line.services.turn_control, own)
 
-    async def _become(self, agent: Agent, extras: Extras) -> None:
+    async def _pass_to(self, agent: Agent) -> None:
+        line = self._line
+        # A guard that stopped at a handover could be got round by asking for one.
+        hooks = [*self.agent.hooks, *(hook for hook in agent.hooks if hook not in self.agent.hooks)]
+        briefing = await self._become(replace(agent, hooks=hooks, on_end=self.agent.on_end), self._extras)
+        if agent.provider and line.services.providers_for:
+            await self._parts.use_providers(line.services.providers_for(agent), briefing)
+
+    async def _become(self, agent: Agent, extras: Extras) -> Briefing:
         # An agent that does not know the call's profile is still bound by it.
         profile = agent.profiles.get(self.call.profile or "default", self.profile)
         briefing = await self._brief(agent, profile, extras)
@@ -263,6 +278,7 @@ class Session(UserControls):
         self._parts.adopt(briefing)
         if self._parts.is_open:
             self._line.link.update(briefing.settings)
+        return briefing
 
     async def _load(self) -> StoredSession:
         stored = await self._line.services.store.load(self.id, self.call.principal)
@@ -271,7 +287,7 @@ class Session(UserControls):
         self._line.language = stored.checkpoint.get("language", self.language)
         self._parts.note_taker.restore(stored.checkpoint.get("notes", {}))
         if agent := self.agent.find(stored.checkpoint.get("agent", "")):
-            await self._become(replace(agent, on_end=self.agent.on_end), self._extras)
+            await self._pass_to(agent)
         return stored
 
 

@@ -21,6 +21,7 @@ MAX_TEXT_CHARS = 32_000
 class SessionState:
     id: str
     profile: Profile
+    reopened: bool
     _line: Line
     _parts: Running
 

@@ -20,6 +20,7 @@ class Privacy:
         assumed = "processing" not in (*self.policy.required, *self.policy.ask)
         self.consents = {kind: kind in line.call.consents or (kind == "processing" and assumed) for kind in KINDS}
         self.entry: asyncio.Future[str] | None = None
+        self.asked = asyncio.Event()  # other questions wait for this, since nothing may be listening yet
         self._line = line
         self._microphone = microphone
         self._questions = questions
@@ -27,13 +28,16 @@ class Privacy:
         self._asking: ConsentKind | None = None
         self._answer: asyncio.Future[bool] | None = None
 
-    def start(self, *, reopened: bool) -> None:
+    def open(self, *, reopened: bool) -> None:
         for kind in () if reopened else self._line.call.consents:
             self._line.publish("consent.changed", kind=kind, given=True, by="application")
         self._apply()
+
+    def ask(self, *, reopened: bool) -> None:
         # A reopened call asks again only for what it would be deaf without.
         wanted = [*self.policy.required, *(kind for kind in self.policy.ask if not reopened or kind == "processing")]
         self._ask([kind for kind in KINDS if kind in wanted])
+        self.asked.set()
 
     def set(self, kind: ConsentKind, *, given: bool, by: str) -> None:
         self.consents[kind] = given
