@@ -1,9 +1,11 @@
 import asyncio
+from unittest.mock import patch
 
 import pytest
 
 from antiphon import Agent, ToolContext, tool
 from antiphon.agent.call import Call
+from antiphon.ports.models import Recognition
 from antiphon.testing import SimulatedCall, Use, virtual_time
 
 PAY_40, PAY_45 = Use("pay", {"euros": 40}), Use("pay", {"euros": 45})
@@ -178,3 +180,15 @@ async def test_only_the_read_back_is_spoken_slowly():
         await call.ask("pay the bill")
         await call.ask("yes")
     assert " ".join(slow) == "Pay forty euros to the clinic?"
+
+
+@virtual_time
+async def test_a_yes_that_the_recogniser_only_guessed_is_asked_about_again():
+    bank = Bank()
+    async with SimulatedCall(bank.agent, REPLIES) as call:
+        await call.ask("pay the bill")
+        with patch.object(call.provider.recogniser, "transcribe", return_value=Recognition("Yes.", unsure=["Yes"])):
+            await call.ask("stop")
+        assert not bank.paid and len(call.payloads("approval.armed")) == 2
+        await call.ask("yes")
+    assert bank.paid == [40]

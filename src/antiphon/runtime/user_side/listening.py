@@ -1,5 +1,6 @@
 """The user's turns: tells the core of speech and of what its words amount to, and keeps the words themselves."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -54,6 +55,12 @@ class UserTurn:
     @property
     def text(self) -> str:
         return " ".join(text for text in self.items.values() if text)
+
+    @property
+    def is_guess(self) -> bool:
+        """The recogniser doubts every word. On a phone line, Whisper can make a doubtful "yes" of "stop"."""
+        said, doubted = (set(re.findall(r"\w+", text.casefold())) for text in (self.text, " ".join(self.unsure)))
+        return said <= doubted
 
     def entry(self) -> Entry:
         return Entry(self.id, Message("user", self.text), self.started_ms, max(self.started_ms, self.ended_ms))
@@ -277,6 +284,8 @@ class Listening:
             meaning = "backchannel"  # too early to count, and no reason to start the read-back again
         elif (meaning == "backchannel" and turn.backdrop.speaking == "no") or (meaning == "nothing" and turn.typed):
             meaning = "speech"
+        if approval == "yes" and turn.is_guess:
+            approval = "unclear"
         if self.approved and calls_it_off(text, " ".join(self.approved.values())):
             meaning = "stop"
         word_count = len(WORD.findall(text))
