@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from sqlalchemy import ColumnElement, exists, select
 
@@ -32,6 +31,13 @@ class Summary:
     end_reason: str | None
     recorded: bool
     release: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    principal: str
+    session_id: str
+    text: str
 
 
 async def find_sessions(
@@ -74,10 +80,10 @@ async def read_transcript(store: SqlStore, session: Summary) -> Sequence[Entry]:
     return stored.entries if stored else ()
 
 
-async def read_memories(store: SqlStore, principal: str) -> list[dict[str, Any]]:
+async def read_memories(store: SqlStore, principal: str) -> list[Memory]:
     row = schema.memories.c
     query = select(row.principal, row.session_id, row.text).where(row.principal == principal).order_by(row.serial)
-    return await store.database.browse(lambda connection: list(map(dict, connection.execute(query).mappings())))
+    return await store.database.browse(lambda connection: [Memory(*each) for each in connection.execute(query)])
 
 
 def _holds(text: ColumnElement[str], words: str) -> ColumnElement[bool]:

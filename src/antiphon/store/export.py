@@ -33,7 +33,7 @@ async def export_principal(store: SqlStore, principal: str, form: str) -> AsyncI
     memories = await read_memories(store, principal) if form == "jsonl" else []
     if not (sessions or memories):
         raise AntiphonError(f"There are no sessions of {principal!r}. `antiphon sessions list` shows the callers.")
-    return _transcripts(store, sessions[::-1], form, [_json({"type": "memory", **each}) for each in memories])
+    return _transcripts(store, sessions[::-1], form, [_json({"type": "memory"} | asdict(each)) for each in memories])
 
 
 def entry_fields(entry: Entry) -> dict[str, Any]:

@@ -157,7 +157,7 @@ notifications = Table(
     _required("severity", Integer),
     _required("heard_severity", Integer),  # 0 until it has been heard
     _required("private", Boolean),
-    Column("task", JSON),
+    Column("task", JSON(none_as_null=True)),
     Column("holder", Words),
     _required("held_until", Double),
     _required("expires_at", Double),
