@@ -6,7 +6,7 @@ and the end of a full window, encoded once, is joined on after it.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,8 @@ from antiphon.models import hub
 from antiphon.models.lane import thread_count
 from antiphon.models.settings import WhisperSettings
 from antiphon.models.whisper.mel import HOP, RATE, log_mel, unit_samples
+
+HALTING_WORDS = ("Stop", "No")
 
 _FULL_FRAMES = 3000
 _PAUSE_FRAMES = 100  # silence encoded with the speech
@@ -39,6 +41,7 @@ class Decoding:
     no_speech: float
     ran_on: bool
     words: Sequence[tuple[str, float]]  # each with the probability of its least likely token
+    halts: Mapping[str, float]  # the probability that it begins with each of `HALTING_WORDS` instead
 
 
 class WhisperModel:
@@ -51,6 +54,7 @@ class WhisperModel:
             intra_threads=thread_count(settings.threads),
         )
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._halting_ids = {word: self._ids(f" {word}", f" {word.lower()}") for word in HALTING_WORDS}
         self._ending = None if self._gpu else self._cached_ending(folder)
 
     def encode(self, samples: Samples, *, full: bool = False) -> Any:
@@ -84,16 +88,17 @@ class WhisperModel:
         )
         tokens = result.sequences_ids[0]
         text = self._tokenizer.decode(tokens)
-        words = self._words(text, tokens, result.logits[0] if tokens else [])
-        return Decoding(text.strip(), result.scores[0], result.no_speech_prob, len(tokens) >= limit, words)
+        logits = result.logits[0][: len(tokens)] if tokens else []
+        halts = {word: float(_chances(logits[0])[ids].sum()) for word, ids in self._halting_ids.items() if logits}
+        words = self._words(text, tokens, logits)
+        return Decoding(text.strip(), result.scores[0], result.no_speech_prob, len(tokens) >= limit, words, halts)
 
     def _words(self, text: str, tokens: list[int], logits: Sequence[Any]) -> list[tuple[str, float]]:
         chances = np.ones(len(text))
         start = 0
-        for count, step in enumerate(logits[: len(tokens)], 1):
-            scores = np.asarray(step.to_device(ctranslate2.Device.cpu).to(ctranslate2.DataType.float32))
+        for count, step in enumerate(logits, 1):
             end = len(self._tokenizer.decode(tokens[:count]))
-            chances[start:end] = 1 / np.exp(scores - scores.max()).sum()
+            chances[start:end] = _chances(step).max()
             start = end
         return [(word[0], float(chances[word.start() : word.end()].min())) for word in _WORD.finditer(text)]
 
@@ -111,3 +116,9 @@ class WhisperModel:
             np.save(target / "ending.npy", np.asarray(self._encode(speech, _FULL_FRAMES))[:, -_ENDING_STATES:])
 
         return np.asarray(np.load(hub.cached(hub.entry_name("ending", folder), build) / "ending.npy"))
+
+
+def _chances(logits: Any) -> NDArray[np.float32]:
+    scores = np.asarray(logits.to_device(ctranslate2.Device.cpu).to(ctranslate2.DataType.float32)).ravel()
+    weights = np.exp(scores - scores.max())
+    return np.asarray(weights / weights.sum())

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,8 @@ _HINT_WEIGHT = 30  # a word or two tells little about its language, so another m
 _UNSURE_BELOW = 0.3
 _CONFIDENT = -0.6
 _DICTATED_DIGITS = 4
+# A telephone line cuts off the "s" of "stop". Other words, coughs and laughs reached 0.002 and 0.04 in tuning.
+_HALT_ABOVE = {"Stop": 0.01, "No": 0.07}
 _SPEECH_ABOVE = 0.055  # lower lets sneezes through as words; higher loses mumbled single digits
 
 
@@ -75,6 +78,9 @@ def _recognise(model: "WhisperModel", utterance: Utterance) -> Iterator[Recognit
             chances = model.languages(states)
             language = _likeliest(chances, language or utterance.language)
             decoding = model.decode(states, len(samples) / RATE, language, utterance.vocabulary)
+            if language == "en" and (halt := _as_halt(decoding)):
+                heard.append(halt)
+                break
             if _is_noise(decoding, max(chances.values())):
                 break
             if not _loops(decoding) and (full or not _repeats(decoding)):
@@ -101,6 +107,15 @@ def _windows(samples: Samples) -> Iterator[Samples]:
 def _likeliest(chances: Mapping[str, float], hint: str | None) -> str:
     expected = (hint or "en").split("-")[0].lower()
     return max(chances, key=lambda language: chances[language] * (_HINT_WEIGHT if language == expected else 1))
+
+
+def _as_halt(decoding: "Decoding") -> "Decoding | None":
+    """A lone word that Whisper cannot make out is taken for "stop" or "no" if it might be one. Never for "yes"."""
+    if len(decoding.words) not in (1, 2) or decoding.words[0][1] >= _UNSURE_BELOW:
+        return None
+    word = max(decoding.halts, key=lambda word: decoding.halts[word] / _HALT_ABOVE[word])
+    chance = decoding.halts[word]
+    return replace(decoding, text=f"{word}.", words=[(word, chance)]) if chance > _HALT_ABOVE[word] else None
 
 
 def _is_noise(decoding: "Decoding", language_chance: float) -> bool:
