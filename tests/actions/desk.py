@@ -11,13 +11,15 @@ from antiphon.testing.memory_store import MemoryLedger
 
 
 class Desk:
-    def __init__(self, *tools, agent=None, ledger=None, call=None, profile=None, session_id=None, **options):
+    def __init__(
+        self, *tools, agent=None, ledger=None, call=None, profile=None, session_id=None, served=None, **options
+    ):
         self.id = session_id or uuid.uuid4().hex
         self.agent = agent or Agent(tools=tools, **options)
         self.call = call or Call("ann")
         self.profile = profile or Profile()
         self.ledger = ledger or MemoryLedger()
-        self.runner = ToolRunner(self, self.ledger)
+        self.runner = ToolRunner(self, self.ledger, served or self.agent)
 
     async def freeze(self, name, text=None, /, **arguments):
         tools = {each.name: each for each in await resolve_tools(self.agent.tools)}

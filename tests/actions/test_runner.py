@@ -225,3 +225,12 @@ async def test_a_refused_request_takes_no_sensitive_value_into_the_history():
     frozen = await Desk(unlock).freeze("unlock", answer="Rosebud", account="mine")
     assert "account" in frozen.refusal
     assert "Rosebud" not in str(frozen)
+
+
+async def test_the_parts_of_a_sensitive_argument_are_masked_one_by_one():
+    @tool(sensitive=["card"])
+    async def pay(card: dict[str, str | int]) -> str:
+        return f"Paid 3 euros with {card['code']}."
+
+    outcome = await Desk(pay).use("pay", card={"code": "737", "month": 3})
+    assert outcome.output == "Paid 3 euros with [secret]."

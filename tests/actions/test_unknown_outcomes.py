@@ -205,3 +205,28 @@ async def test_a_person_can_resolve_what_a_dead_worker_started_but_not_what_a_li
     using.cancel()
     await asyncio.wait([using])
     assert (await resolve_operation(desk.ledger, started.id, done=True, by="operator")).state == "done"
+
+
+@pytest.mark.parametrize("differs", ["secrets", "tool"])
+async def test_a_tenants_write_is_never_retried_with_the_served_agents_backend(differs):
+    backend, other = (Backend("crawl", "answer", idempotent=True, timeout=60) for _ in range(2))
+    served = Agent(tools=[(other if differs == "tool" else backend).tool])
+    tenant = replace(served, secrets={"key": "acme"}) if differs == "secrets" else replace(served, tools=[backend.tool])
+    desk = Desk(agent=tenant, served=served)
+    await die_during(desk, backend)
+    other.release.set()
+    await recover(served, desk.ledger)
+    assert (backend.requests, other.requests, desk.operation.state) == (1, 0, "unknown")
+
+
+async def test_on_recover_rebuilds_a_tenants_agent_and_its_failure_only_flags_the_operation():
+    backend = Backend("hang", lookup=True, timeout=60)
+    tenants = {}
+    served = Agent(on_recover=lambda operation: tenants[operation.agent])
+    desk = Desk(backend.tool, name="acme", served=served)
+    await die_during(desk, backend)
+    await recover(served, desk.ledger)
+    assert desk.operation.state == "unknown"
+    tenants["acme"] = desk.agent
+    await recover(served, desk.ledger)
+    assert desk.operation.output == "Found 40."

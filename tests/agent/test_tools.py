@@ -3,7 +3,7 @@ import threading
 from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SecretStr
 
 from antiphon import ConfigError, ToolContext, ToolError, tool
 from antiphon.agent.tools import resolve_tools
@@ -71,6 +71,7 @@ async def test_a_plain_function_runs_in_a_thread_and_can_still_be_called_directl
         ({"reconcile": lambda card: None, "sensitive": ["card"]}, "does not store 'card'"),
         ({"settles_within": 5}, "needs reconcile"),
         ({"timeout": 0}, "above 0"),
+        ({"timeout": None}, "above 0"),
         ({"name": "pay bill"}, "needs a name"),
     ],
 )
@@ -101,3 +102,10 @@ async def test_an_undecorated_function_and_a_name_used_twice_are_refused():
         await resolve_tools([pay])
     with pytest.raises(ConfigError, match="Two tools"):
         await resolve_tools([tool(pay), tool(pay)])
+
+
+def test_a_secret_type_is_refused_because_the_ledger_would_hold_its_asterisks_as_the_value():
+    def unlock(pin: SecretStr): ...
+
+    with pytest.raises(ConfigError, match="sensitive="):
+        tool(unlock)

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from antiphon import Agent, Call, Host, Message, ProviderError, open_session
+from antiphon import Agent, AntiphonError, Call, Host, Message, ProviderError, open_session
 from antiphon.app.config import parse_config
 from antiphon.providers import registry
 from antiphon.testing.calls import ScriptedProvider
@@ -73,3 +73,49 @@ async def test_a_provider_that_cannot_warm_stops_the_start_only_if_it_has_no_fal
         Agent(provider="xai"), parse_config({"voice_model": {"fallbacks": ["local"]}}), store=MemoryStore()
     ):
         assert "It is down" in caplog.text
+
+
+async def test_a_host_reads_the_configuration_in_the_working_folder(made, tmp_path, monkeypatch):
+    (tmp_path / "antiphon.toml").write_text('[voice_model]\nprovider = "gemini"')
+    monkeypatch.chdir(tmp_path)
+    Host(Agent())
+    assert list(made) == ["gemini"]
+
+
+@pytest.mark.parametrize(
+    ("colleague", "why"),
+    [(Agent(name="billing", provider="xai"), "It is down"), (Agent(tools=[print], name="billing"), "not a tool")],
+)
+async def test_a_fault_of_an_agent_that_could_be_handed_the_call_stops_the_start(made, colleague, why):
+    with pytest.raises(AntiphonError, match=why):
+        async with Host(Agent(handovers=[colleague]), store=MemoryStore()):
+            pass
+
+
+async def test_an_on_call_that_hangs_does_not_hold_the_caller_for_ever(made, monkeypatch):
+    monkeypatch.setattr("antiphon.app.host.ON_CALL_S", 0.01)
+    with pytest.raises(AntiphonError, match="on_call took over"):
+        await Host(Agent(on_call=lambda call: asyncio.Event().wait())).agent_for(Call())
+
+
+async def test_a_tool_server_that_was_made_for_one_call_is_closed_after_it(made, monkeypatch):
+    class Server:
+        def __init__(self):
+            self.closed = asyncio.Event()
+
+        async def tools(self):
+            return []
+
+        async def close(self):
+            self.closed.set()
+
+    monkeypatch.setattr("antiphon.app.tool_servers.LINGER_S", 0)
+    shared, own = Server(), Server()
+    colleague = Agent(tools=[shared], name="billing")
+    agent = Agent(handovers=[colleague], on_call=lambda call: Agent(tools=[shared, own]))
+    async with Host(agent, store=MemoryStore()) as host:
+        async with await host.session(CallbackTransport()):
+            assert not own.closed.is_set()
+        await own.closed.wait()
+        assert not shared.closed.is_set()
+    assert shared.closed.is_set()

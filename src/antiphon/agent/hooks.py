@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Any
 
-from antiphon.agent.handlers import call_handler
+from antiphon.agent.handlers import call_handler, describe_failure
 from antiphon.errors import ConfigError
 
 logger = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ class HookPoint(StrEnum):
     PRE_TOOL = "pre_tool"
     POST_TOOL = "post_tool"
     CHECKPOINT = "checkpoint"
+    CALL_ENDED = "call_ended"
     TASK_COMPLETED = "task_completed"
 
 
@@ -98,8 +99,7 @@ async def _verdict(hook: Hook, event: HookEvent) -> str | None:
         logger.warning("Hook %s gave no answer within %g s.", hook.name, hook.timeout)
         return UNCHECKED
     if error := task.exception():
-        # The message may quote the caller, so only the type is logged.
-        logger.warning("Hook %s raised %s.", hook.name, type(error).__name__)
+        logger.warning("Hook %s raised %s.", hook.name, describe_failure(error))
         return UNCHECKED
     verdict = task.result()
     if verdict is None or verdict is True:

@@ -45,8 +45,9 @@ class McpServer:
             check_policy(policy)
         is_url = isinstance(self.server, str) and self.server.lower().startswith(("http://", "https://"))
         self._url = str(self.server) if is_url else None
-        self._command = shlex.split(self.server) if isinstance(self.server, str) else list(map(str, self.server))
-        if not self._command:
+        words = () if is_url else shlex.split(self.server) if isinstance(self.server, str) else self.server
+        self._command = list(map(str, words))
+        if not (self._url or self._command):
             raise ConfigError("An MCP server needs a URL, or a command such as ['python', 'server.py'].")
         # A URL's path and a command's arguments can hold credentials.
         self._name = urlsplit(self._url).hostname if self._url else self._command[0]

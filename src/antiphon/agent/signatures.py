@@ -3,6 +3,7 @@
 import inspect
 import typing
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Annotated, Any
 
 import docstring_parser
@@ -11,7 +12,7 @@ from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, Validati
 from pydantic.json_schema import GenerateJsonSchema
 
 from antiphon.agent.context import ToolContext
-from antiphon.agent.handlers import call_handler
+from antiphon.agent.handlers import OnLoop, call_handler
 from antiphon.errors import ConfigError, ToolError
 
 
@@ -37,6 +38,8 @@ class Handler:
 
     async def __call__(self, context: ToolContext, arguments: Mapping[str, Any]) -> Any:
         wanted = {name: arguments[name] for name in self.parameters}
+        if isinstance(context, ToolContext) and context.session and not inspect.iscoroutinefunction(self.function):
+            context = replace(context, session=OnLoop(context.session))
         return await call_handler(self.function, **dict.fromkeys(self._context, context), **wanted)
 
 
@@ -77,6 +80,9 @@ class Signature:
             cause = error.message.splitlines()[0].split(". ")[0]
             raise ConfigError(f"{handler.name} takes a type that JSON cannot carry: {cause}.") from None
         del self.schema["title"]
+        if b'"writeOnly":true' in orjson.dumps(self.schema):
+            # Its JSON is a row of asterisks, which would be read back, compared and retried in place of the value.
+            raise ConfigError(f"{handler.name} takes a SecretStr. Take a str, and name it in sensitive=[...].")
 
     def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Typed values with the defaults filled in. The error names the fault, and never quotes a value."""

@@ -87,7 +87,7 @@ class Tool:
             return "needs a template, True or False for confirm"
         if isinstance(self.sensitive, str):
             return f'needs a list for sensitive, as in sensitive=["{self.sensitive}"]'
-        if not self.timeout > 0:
+        if not (isinstance(self.timeout, int | float) and self.timeout > 0):
             return "needs a timeout above 0 seconds"
         if self.settles_within is not None and (self.reconcile is None or self.settles_within < 0):
             return "needs reconcile, and 0 seconds or more, for settles_within"

@@ -1,10 +1,9 @@
 """The two ways to start an agent from Python."""
 
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from antiphon.agent.agent import Agent
 from antiphon.agent.call import Call
@@ -13,7 +12,7 @@ from antiphon.app.agent_file import named_by_run
 from antiphon.app.assistant import ASSISTANT
 
 if TYPE_CHECKING:
-    from antiphon.app.config import Config
+    from antiphon.app.given_config import GivenConfig
     from antiphon.runtime.session import Session
 
 
@@ -32,7 +31,7 @@ def run(agent: Agent, argv: Sequence[str] | None = None) -> None:
 @asynccontextmanager
 async def open_session(
     agent: Agent = ASSISTANT,
-    config: "Config | Mapping[str, Any] | str | Path | None" = None,
+    config: "GivenConfig" = None,
     *,
     call: Call | None = None,
     session_id: str | None = None,
@@ -45,12 +44,11 @@ async def open_session(
     Feed it with `session.send_text(text)` or `session.hear(pcm)`, and read `session.events()`. `on_audio` gets the
     agent's speech in real time; without it the agent only writes. Audio is mono 16-bit PCM both ways.
     """
-    from antiphon.app.config import Config, load_config, parse_config
+    from antiphon.app.given_config import as_config
     from antiphon.app.host import Host
     from antiphon.transports.callback import CallbackTransport
 
-    if not isinstance(config, Config):
-        config = parse_config(config) if isinstance(config, Mapping) else load_config(config, without=["telephony"])
+    config = as_config(config, without=["telephony"])
     transport = CallbackTransport(on_audio, input_rate=input_rate, output_rate=output_rate)
     async with Host(agent, config) as host, await host.session(transport, call, session_id=session_id) as session:
         yield session

@@ -10,15 +10,16 @@ from typing import Self, Unpack
 from antiphon.agent.agent import Agent
 from antiphon.agent.call import Call
 from antiphon.agent.handlers import call_handler
-from antiphon.agent.tools import close_tools, resolve_tools
+from antiphon.agent.tools import resolve_tools
 from antiphon.app.assistant import INSTRUCTIONS
 from antiphon.app.background.notifying import NotificationOptions, notification
 from antiphon.app.background.services import Background
 from antiphon.app.background.tasks import Tasks
 from antiphon.app.concurrency import cancel, together
-from antiphon.app.config import Config
 from antiphon.app.config.records import provider_names, provider_record, speaker_record
+from antiphon.app.given_config import GivenConfig, as_config
 from antiphon.app.insight.live import Telemetry
+from antiphon.app.tool_servers import ToolServers
 from antiphon.core.context import ContextItem
 from antiphon.errors import AntiphonError, ConfigError
 from antiphon.models.end_of_turn import HybridTurnDetector, SilenceTimer
@@ -38,6 +39,8 @@ from antiphon.words.speaking.speakable import warm_up
 
 log = logging.getLogger(__name__)
 
+ON_CALL_S = 10.0  # the caller hears nothing meanwhile
+
 
 class Host:
     """Use it with `async with`. Parts that are given ready-made stand in for the configuration's."""
@@ -49,7 +52,7 @@ class Host:
     def __init__(
         self,
         agent: Agent,
-        config: Config | None = None,
+        config: GivenConfig = None,
         *,
         providers: Sequence[Provider] = (),
         speaker: Speaker | None = None,
@@ -57,7 +60,7 @@ class Host:
         turn_detector: TurnDetector | None = None,
         store: Store | None = None,
     ) -> None:
-        self.config = config or Config()
+        self.config = as_config(config)
         self.background = Background(agent, self.config)
         self.agent = self._complete(agent)
         self.sessions: dict[str, Session] = {}
@@ -69,7 +72,10 @@ class Host:
         self._given_store = store
         self._providers = {provider.name: provider for provider in providers}
         self._warming: dict[int, asyncio.Task[None]] = {}
-        self.providers_for(self.agent)  # a wrong record fails now, before anything slow
+        self._tool_servers = ToolServers()
+        self._tool_servers.hold(self.agent)
+        for each in _with_own_providers(self.agent):
+            self.providers_for(each)  # a wrong record fails now, before anything slow
         record = speaker_record(self.config)
         self.speaker = speaker or (create_speaker(record) if record else None)
 
@@ -79,7 +85,7 @@ class Host:
             self.store = self._given_store or await self._open_store(stack)
             stack.push_async_callback(self._close)
             await together(
-                self._warm(self.agent), self._load_detectors(), self._warm_speaker(), asyncio.to_thread(warm_up)
+                self._prepare(self.agent), self._load_detectors(), self._warm_speaker(), asyncio.to_thread(warm_up)
             )
             recovery = asyncio.create_task(keep_recovering(self.agent, self.store.ledger))
             stack.push_async_callback(cancel, recovery)
@@ -119,14 +125,21 @@ class Host:
         """Make a session that is not yet started. `agent` stands in for `agent_for(call)`."""
         call = call or Call(channel=transport.info.channel)
         agent = agent or await self.agent_for(call)
-        await self._warm(agent)
         session = Session(agent, self.services_for(agent), transport, call, session_id=session_id, earlier=earlier)
+        release = self._tool_servers.hold(agent)
+        try:
+            await self._prepare(agent)
+        except BaseException:
+            release()
+            raise
 
         def track(event: Event) -> None:
             if event.type == "session.started":
                 self.sessions[session.id] = session
-            elif event.type == "session.ended" and self.sessions.get(session.id) is session:
-                del self.sessions[session.id]
+            elif event.type == "session.ended":
+                release()
+                if self.sessions.get(session.id) is session:
+                    del self.sessions[session.id]
 
         session.subscribe(track)
         for callback in self._observers:
@@ -147,6 +160,7 @@ class Host:
         return Services(
             providers=self.providers_for(agent),
             providers_for=self.providers_for,
+            served=self.agent,
             speech_detector=self.speech_detector,
             turn_detector=self.turn_detector,
             store=self.store,
@@ -177,10 +191,25 @@ class Host:
     async def agent_for(self, call: Call) -> Agent:
         """The host's agent, or the one that its `on_call` picks."""
         agent = self.agent
-        chosen = await call_handler(agent.on_call, call) if agent.on_call else None
+        if agent.on_call is None:
+            return agent
+        try:
+            async with asyncio.timeout(ON_CALL_S) as deadline:
+                chosen = await call_handler(agent.on_call, call)
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            raise AntiphonError(f"on_call took over {ON_CALL_S:g} s. Leave slow lookups to on_start.") from None
         if not isinstance(chosen, Agent | None):
             raise ConfigError(f"on_call returned a {type(chosen).__name__}. Return an Agent, or None to keep this one.")
         return self._complete(chosen or agent)
+
+    async def _prepare(self, agent: Agent) -> None:
+        """Those that it can hand over to are included, so that their faults are not found in the middle of a call."""
+        for each in agent.reachable():
+            await resolve_tools(each.tools)
+        for each in _with_own_providers(agent):
+            await self._warm(each)
 
     async def _warm(self, agent: Agent) -> None:
         """Warm each provider once. Only the chosen one must succeed, and even it need not if it has a fallback."""
@@ -227,4 +256,8 @@ class Host:
     async def _close(self) -> None:
         await cancel(*self._warming.values())
         parts: list[Provider | Speaker] = [*self._providers.values(), *([self.speaker] if self.speaker else [])]
-        await asyncio.gather(close_tools(self.agent.tools), *(part.close() for part in parts))
+        await asyncio.gather(self._tool_servers.close(), *(part.close() for part in parts))
+
+
+def _with_own_providers(agent: Agent) -> list[Agent]:
+    return [each for each in agent.reachable() if each is agent or each.provider]

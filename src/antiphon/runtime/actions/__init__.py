@@ -5,6 +5,7 @@ from antiphon.runtime.actions.outcomes import Outcome
 from antiphon.runtime.actions.people import decide_operation, get_operation, resolve_operation
 from antiphon.runtime.actions.recovery import keep_recovering, recover
 from antiphon.runtime.actions.runner import ToolRunner
+from antiphon.runtime.actions.time_limit import waiting_for_caller
 
 __all__ = [
     "Invocation",
@@ -15,4 +16,5 @@ __all__ = [
     "keep_recovering",
     "recover",
     "resolve_operation",
+    "waiting_for_caller",
 ]

@@ -43,6 +43,9 @@ class Job:
             [*self.context.secrets.values(), *map(self.values.get, self.tool.sensitive)], self.spoken_secrets
         )
 
+    async def run(self) -> Any:
+        return await self.tool.run(self.context, self.fresh_values())
+
     def fresh_values(self) -> Mapping[str, Any]:
         """A copy, so that nothing a handler does to it changes what was approved."""
         return copy.deepcopy(self.values)

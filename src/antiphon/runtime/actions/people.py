@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from antiphon.agent.handlers import call_handler
+from antiphon.agent.handlers import call_handler, describe_failure
 from antiphon.agent.tools import Approver
 from antiphon.errors import AntiphonError
 from antiphon.ports.ledger import Ledger, Operation
@@ -71,7 +71,7 @@ async def _ask(ledger: Ledger, operation: Operation, approver: Approver) -> None
     try:
         answer = await call_handler(approver, operation)
     except Exception as error:
-        logger.warning("The approver raised %s, which denies operation %s.", type(error).__name__, operation.id)
+        logger.warning("The approver raised %s, which denies operation %s.", describe_failure(error), operation.id)
         answer = False
     if answer is not None:
         try:

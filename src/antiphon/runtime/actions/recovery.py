@@ -10,16 +10,34 @@ from pydantic_core import to_jsonable_python
 
 from antiphon.agent.agent import Agent
 from antiphon.agent.context import ToolContext
+from antiphon.agent.handlers import call_handler, describe_failure
 from antiphon.agent.tools import Tool, resolve_tools
 from antiphon.errors import AntiphonError, StoreError
 from antiphon.ports.ledger import CLAIM_LIMIT, Ledger, Operation
 from antiphon.runtime.actions import outcomes
 from antiphon.runtime.actions.invocation import Job
-from antiphon.runtime.actions.settlement import Settlement
+from antiphon.runtime.actions.settlement import LOOKUP_TIMEOUT_S, Settlement
 
 logger = logging.getLogger(__name__)
 
 SWEEP_S = 1.0
+_VARIANT = " (variant)"  # after the name of an agent that recovery must not take for the served one of that name
+
+
+def recovery_name(served: Agent, agent: Agent, tool: Tool) -> str:
+    """The agent's name for the ledger. Another tenant's write must never be retried with the served agent's backend."""
+    namesake = served.find(agent.name)
+    if namesake is None or (namesake.secrets == agent.secrets and _runs_alike(namesake, agent, tool)):
+        return agent.name
+    return agent.name + _VARIANT
+
+
+def _runs_alike(namesake: Agent, agent: Agent, tool: Tool) -> bool:
+    for each in namesake.tools:
+        if isinstance(each, Tool) and each.name == tool.name:
+            return (each.run, each.reconcile) == (tool.run, tool.reconcile)
+    # A server's tools cannot be listed without asking it, so the servers must be the same.
+    return all(each in agent.tools for each in namesake.tools if not isinstance(each, Tool))
 
 
 async def recover(agent: Agent, ledger: Ledger, operation_id: str | None = None) -> int:
@@ -56,6 +74,11 @@ async def _settle(agent: Agent, ledger: Ledger, operation: Operation) -> None:
             await ledger.advance(operation, "unknown", output=outcomes.UNKNOWN)
     except StoreError as error:
         logger.warning("Operation %s will be recovered later. %s", operation.id, error)
+    except (
+        Exception
+    ) as error:  # of a user's validator or `on_recover`, which must not end the recovery of all other operations
+        logger.error("Operation %s could not be recovered: %s.", operation.id, describe_failure(error))
+        await ledger.advance(operation, "unknown", output=outcomes.UNKNOWN)
     finally:
         ledger.release(operation.id)
 
@@ -63,6 +86,8 @@ async def _settle(agent: Agent, ledger: Ledger, operation: Operation) -> None:
 async def _rebuild(root: Agent, operation: Operation) -> Job | None:
     """None if the agent, the tool or the meaning of its arguments is no longer what it was."""
     agent = root.find(operation.agent)
+    if agent is None and root.on_recover:
+        agent = await asyncio.wait_for(call_handler(root.on_recover, operation), LOOKUP_TIMEOUT_S)
     if agent is None:
         return None
     try:

@@ -22,9 +22,10 @@ from antiphon.runtime.actions import invocation, outcomes
 from antiphon.runtime.actions.invocation import Invocation, Job
 from antiphon.runtime.actions.outcomes import Outcome, outcome_of
 from antiphon.runtime.actions.people import await_approver
-from antiphon.runtime.actions.recovery import recover
-from antiphon.runtime.actions.secrecy import MAX_OUTPUT_CHARS, Scrubber, secret_handle
+from antiphon.runtime.actions.recovery import recover, recovery_name
+from antiphon.runtime.actions.secrecy import Scrubber, secret_handle
 from antiphon.runtime.actions.settlement import POLL_S, Settlement
+from antiphon.runtime.actions.time_limit import TimeLimit
 
 logger = logging.getLogger(__name__)
 
@@ -49,8 +50,10 @@ class LiveSession(Protocol):
 class ToolRunner:
     """No method raises for anything that a model, a tool or the database does."""
 
-    def __init__(self, session: LiveSession, ledger: Ledger) -> None:
+    def __init__(self, session: LiveSession, ledger: Ledger, served: Agent) -> None:
+        """`served` is the agent in which recovery looks tools up."""
         self._session = session
+        self._served = served
         self._ledger = ledger
         self._entered: dict[str, str] = {}
         self.spoken_secrets: set[str] = set()  # the model has heard these, so they are only kept out of storage
@@ -79,7 +82,7 @@ class ToolRunner:
                 frozen, Job(tool, context, values, self.spoken_secrets), session.profile, language or "en"
             )
         except ToolError as error:
-            frozen.refusal = f"Error: {scrubber.scrub(str(error))[:MAX_OUTPUT_CHARS]}"
+            frozen.refusal = f"Error: {scrubber.reason(error)}"
         except Exception as error:  # a user's validator or template
             scrubber.log_failure(f"Preparing {call.name}", error)
             frozen.refusal = "Error: these arguments cannot be used."
@@ -114,7 +117,8 @@ class ToolRunner:
             return frozen.refusal or outcomes.STOPPED
         if not frozen.writes:
             return None
-        frozen.operation = invocation.draft(frozen, frozen.job, approval)
+        agent = recovery_name(self._served, frozen.agent, frozen.job.tool)
+        frozen.operation = replace(invocation.draft(frozen, frozen.job, approval), agent=agent)
         refusal: str | None = outcomes.STOPPED
         try:
             frozen.operation = await self._ledger.record(frozen.operation)
@@ -193,7 +197,7 @@ class ToolRunner:
 
     async def _await_end(self, operation_id: str) -> Operation | None:
         while (current := await self._ledger.get(operation_id)) and current.in_progress:
-            if not await recover(self._session.agent, self._ledger, operation_id):
+            if not await recover(self._served, self._ledger, operation_id):
                 await asyncio.sleep(POLL_S)
         return current
 
@@ -220,9 +224,10 @@ def _is_twin(mine: Operation, other: Operation) -> bool:
 
 
 async def _read(job: Job) -> Outcome:
-    task = asyncio.ensure_future(job.tool.run(job.context, job.fresh_values()))
+    limit = TimeLimit()
+    task = asyncio.ensure_future(limit.run(job.run))
     try:
-        await asyncio.wait([task], timeout=job.tool.timeout)
+        await limit.wait([task], job.tool.timeout)
     finally:
         task.cancel()
     if not task.done() or task.cancelled():
@@ -230,7 +235,7 @@ async def _read(job: Job) -> Outcome:
     try:
         output = job.scrubber.render(task.result())
     except ToolError as error:
-        return Outcome("failed", f"Error: {job.scrubber.scrub(str(error))[:MAX_OUTPUT_CHARS]}")
+        return Outcome("failed", f"Error: {job.scrubber.reason(error)}")
     except Exception as error:
         job.scrubber.log_failure(f"Tool {job.tool.name}", error)
         return Outcome("failed", outcomes.BROKEN)

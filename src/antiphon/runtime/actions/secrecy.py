@@ -3,13 +3,14 @@
 import logging
 import re
 import traceback
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 import orjson
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
+from antiphon.errors import ToolError
 from antiphon.words.redaction import redact
 
 logger = logging.getLogger(__name__)
@@ -19,6 +20,7 @@ MASK = "[secret]"
 MAX_OUTPUT_CHARS = 8_000
 # Shorter secrets are masked only as whole words, so that a PIN of 1234 leaves receipt 912345 alone.
 _DISTINCTIVE_CHARS = 8
+_PART_CHARS = 3  # a card's security code is masked, but not its month, which could as well be an amount
 
 
 def secret_handle(name: str) -> str:
@@ -29,7 +31,7 @@ def secret_handle(name: str) -> str:
 class Scrubber:
     def __init__(self, secrets: Iterable[Any], spoken: Collection[str] = ()) -> None:
         self._spoken = spoken
-        values = [str(secret) for secret in secrets if secret is not None]
+        values = [part for secret in to_jsonable_python(list(secrets), fallback=str) for part in _parts(secret)]
         forms = {
             form
             for value in values
@@ -41,6 +43,9 @@ class Scrubber:
     def scrub(self, text: str) -> str:
         return re.sub("|".join(self._patterns), MASK, text) if self._patterns else text
 
+    def reason(self, error: ToolError) -> str:
+        return self.scrub(str(error))[:MAX_OUTPUT_CHARS]
+
     def for_storage(self, text: str) -> str:
         return redact(self.scrub(text), self._spoken)
 
@@ -51,6 +56,15 @@ class Scrubber:
 
     def log_failure(self, what: str, error: BaseException) -> None:
         logger.warning("%s failed:\n%s", what, self.for_storage("".join(traceback.format_exception(error))).rstrip())
+
+
+def _parts(value: Any) -> Iterator[str]:
+    """A sensitive argument may be a list or a model, whose parts a result quotes one by one."""
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from (text for text in _parts(part) if len(text) >= _PART_CHARS)
+    elif value is not None:
+        yield str(value)
 
 
 def _pattern(secret: str) -> str:

@@ -12,7 +12,7 @@ from antiphon.ports.ledger import LEASE_S, Ledger, Operation, State
 from antiphon.runtime.actions import outcomes
 from antiphon.runtime.actions.invocation import Job
 from antiphon.runtime.actions.outcomes import Outcome, outcome_of
-from antiphon.runtime.actions.secrecy import MAX_OUTPUT_CHARS
+from antiphon.runtime.actions.time_limit import TimeLimit
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +38,8 @@ class Settlement:
         self._ledger = ledger
         self._operation = operation
         self._job = job
+        # The request leaves after the caller's answer, so `settles_within` must count from then too.
+        self._limit = TimeLimit(on_restart=lambda: self._advance("started"))
         self._tasks: list[asyncio.Future[Any]] = []
         self._attempts: dict[asyncio.Future[Any], str] = {}  # each with what to credit if it settles the operation
 
@@ -100,12 +102,12 @@ class Settlement:
 
     async def _run(self) -> Any:
         writing_for.set(self._job.context.session_id)
-        return await self._job.tool.run(self._job.context, self._job.fresh_values())
+        return await self._limit.run(self._job.run)
 
     async def _await_reply(self, seconds: float) -> Outcome | None:
         """An attempt that timed out is left running, because its late reply is the best evidence there is."""
         if self._attempts:
-            await asyncio.wait(self._attempts, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            await self._limit.wait(self._attempts, seconds)
         elif seconds:
             await asyncio.sleep(seconds)
         for task in [each for each in self._attempts if each.done()]:
@@ -115,7 +117,7 @@ class Settlement:
                 return await self._done(task.result(), credit)
             # A refusal speaks for one attempt only, so it settles nothing once there have been two.
             if isinstance(error, ToolError) and credit == "tool":
-                reason = self._job.scrubber.scrub(str(error))[:MAX_OUTPUT_CHARS]
+                reason = self._job.scrubber.reason(error)
                 return await self._finish("failed", Outcome("failed", outcomes.not_done(reason)), credit)
             self._job.scrubber.log_failure(f"Tool {self._job.tool.name}", error)
         return None
