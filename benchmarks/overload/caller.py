@@ -77,14 +77,15 @@ class Caller:
 async def dial(http: aiohttp.ClientSession, url: str) -> Caller | None:
     """None if the line is busy."""
     signer, call_id = RequestValidator(AUTH_TOKEN), f"CA{uuid.uuid4().hex}"
-    voice, media, form = f"{url}/twilio/voice", f"{url.replace('http', 'ws')}/twilio/media", {"CallSid": call_id}
+    voice, form = f"{url}/twilio/voice", {"CallSid": call_id}
     signed = {"X-Twilio-Signature": signer.compute_signature(voice, form)}
     async with http.post(voice, data=form, headers=signed) as answer:
-        token = re.search(r'value="([^"]+)"', await answer.text())
-    if not token:
+        stream = re.search(r'url="([^"]+)".*value="([^"]+)"', await answer.text())
+    if not stream:
         return None
+    media, token = stream.groups()
     socket = await http.ws_connect(media, headers={"X-Twilio-Signature": signer.compute_signature(media, {})})
     audio = {"encoding": "audio/x-mulaw", "sampleRate": RATE, "channels": 1}
     start = {"streamSid": "MZ1", "accountSid": "AC1", "callSid": call_id, "mediaFormat": audio}
-    await socket.send_json({"event": "start", "start": start | {"customParameters": {"token": token[1]}}})
+    await socket.send_json({"event": "start", "start": start | {"customParameters": {"token": token}}})
     return Caller(socket)

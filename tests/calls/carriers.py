@@ -31,6 +31,7 @@ CALLER, OURS = "+15555550100", "+15555550199"
 TELNYX_COMMANDS = {
     "answer": calls.ActionAnswerParams,
     "streaming_start": calls.ActionStartStreamingParams,
+    "streaming_stop": calls.ActionStopStreamingParams,
     "reject": calls.ActionRejectParams,
     "hangup": calls.ActionHangupParams,
     "transfer": calls.ActionTransferParams,
@@ -142,6 +143,10 @@ class Carrier:
 
 
 class Twilio(Carrier):
+    def __init__(self, site):
+        super().__init__(site)
+        self.urls = {}
+
     async def webhook(self, path="/twilio/voice", *, signed_url=None, secret=AUTH_TOKEN, key=None, **fields):
         form = {"AccountSid": ACCOUNT, "CallSid": "CA1", "From": CALLER, "To": OURS, "Direction": "inbound"} | fields
         algorithm = "HMAC_SHA256" if key else None
@@ -151,19 +156,23 @@ class Twilio(Carrier):
 
     async def ring(self, path="/twilio/voice", **fields):
         call_id = f"CA{uuid.uuid4().hex}"
-        twiml = ElementTree.fromstring((await self.webhook(path, CallSid=call_id, **fields)).text)
+        return call_id, self.token_in(await self.webhook(path, CallSid=call_id, **fields))
+
+    def token_in(self, answer):
+        twiml = ElementTree.fromstring(answer.text)
         assert [verb.tag for verb in twiml] == ["Connect", "Hangup"]
-        assert twiml.find("Connect/Stream").get("url") == "wss://voice.example.com/twilio/media"
-        return call_id, twiml.find("Connect/Stream/Parameter[@name='token']").get("value")
+        token = twiml.find("Connect/Stream/Parameter[@name='token']").get("value")
+        self.urls[token] = twiml.find("Connect/Stream").get("url")
+        return token
 
     def socket(self, token="", *, secret=AUTH_TOKEN):
-        url = "wss://voice.example.com/twilio/media"
+        url = self.urls.get(token, "wss://voice.example.com/twilio/media/none")
         signature = RequestValidator(secret).compute_signature(url, {})
         return self._connect(url, additional_headers={"X-Twilio-Signature": signature})
 
     @contextlib.asynccontextmanager
     async def stream(self, call_id, token, encoding="audio/x-mulaw"):
-        async with self.socket() as socket:
+        async with self.socket(token) as socket:
             caller = PhoneCaller(socket, call_id, {"streamSid": "MZ1"}, encoding)
             await caller.send({"event": "connected", "protocol": "Call", "version": "1.0.0"})
             audio = {"encoding": encoding, "sampleRate": 8000, "channels": 1}
@@ -185,9 +194,12 @@ class Telnyx(Carrier):
     async def ring(self, event="call.initiated", command="answer", **payload):
         call_id = f"v3:{uuid.uuid4().hex}"
         assert (await self.webhook(event, call_control_id=call_id, **payload)).status_code == 200
+        return call_id, await self.token_in(call_id, command)
+
+    async def token_in(self, call_id, command):
         body = await self.site.api.command(f"/v2/calls/{call_id}/actions/{command}")
         assert (body["stream_bidirectional_mode"], body["stream_bidirectional_target_legs"]) == ("rtp", "self")
-        return call_id, body["stream_url"].removeprefix("wss://voice.example.com/telnyx/media/")
+        return body["stream_url"].removeprefix("wss://voice.example.com/telnyx/media/")
 
     def socket(self, token="none"):
         return self._connect(f"wss://voice.example.com/telnyx/media/{token}")

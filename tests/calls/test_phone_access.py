@@ -4,12 +4,13 @@ import asyncio
 from xml.etree import ElementTree
 
 import pytest
+from aiohttp import web
 from nacl.signing import SigningKey
 from websockets.exceptions import InvalidStatus
 
 from antiphon import Agent, ConfigError, Profile
 from antiphon.app.config import parse_config
-from antiphon.app.server.phone import calls
+from antiphon.app.server.phone import media, switchboard
 from tests.calls.carriers import CALLER, OURS, PUBLIC, SHARED_SECRET, phone_site
 from tests.server.client import eventually
 from tests.server.serving import serving
@@ -21,7 +22,7 @@ async def close_code(stream):
         return caller.socket.close_code
 
 
-async def test_twilio_webhooks_need_a_signature_over_the_public_url():
+async def test_twilio_webhooks_need_a_signature_over_the_public_url(caplog):
     async with phone_site() as site:
         webhook = site.twilio.webhook
         good = [
@@ -48,6 +49,17 @@ async def test_twilio_webhooks_need_a_signature_over_the_public_url():
         assert (await site.http.post("/twilio/voice", content=bytes(100_000))).status_code == 413
         with pytest.raises(InvalidStatus, match="403"):
             await site.twilio.socket(secret="wrong")
+    assert caplog.text.count("check public_url") == 1
+
+
+async def test_copies_of_twilios_signed_requests_open_no_stream():
+    async with phone_site() as site:
+        genuine = await site.twilio.webhook()
+        copied_url = site.twilio.urls[site.twilio.token_in(genuine)]
+        token = site.twilio.token_in(await site.http.send(genuine.request))
+        site.twilio.urls[token] = copied_url  # the only one whose signature the copier has seen
+        assert await close_code(site.twilio.stream("CA1", token)) == 1008
+        assert not site.sessions
 
 
 async def test_telnyx_webhooks_need_a_recent_signature():
@@ -75,7 +87,7 @@ async def test_a_token_opens_one_stream_of_its_own_call(carrier, monkeypatch):
         assert await close_code(ours.stream("another-call", (await ours.ring())[1])) == 1008
         assert await close_code(ours.stream(*await other.ring())) == 1008
         with monkeypatch.context() as patch:
-            patch.setattr(calls, "TOKEN_S", -1)
+            patch.setattr(switchboard, "TOKEN_S", -1)
             assert await close_code(ours.stream(*await ours.ring())) == 1008
         assert not site.sessions
 
@@ -87,7 +99,7 @@ async def test_a_token_opens_one_stream_of_its_own_call(carrier, monkeypatch):
 
 
 async def test_a_socket_that_names_no_call_is_closed(monkeypatch):
-    monkeypatch.setattr(calls, "START_S", 0.05)
+    monkeypatch.setattr(media, "START_S", 0.05)
     async with phone_site() as site, site.telnyx.socket() as socket:
         await asyncio.wait_for(socket.wait_closed(), 30)
         assert socket.close_code == 1008
@@ -122,6 +134,33 @@ async def test_a_full_server_refuses_politely_and_a_draining_one_passes_the_call
         await site.server.drain(30)
         assert [(await carrier.webhook()).status_code for carrier in (site.twilio, site.telnyx)] == [503, 503]
         assert len(site.sessions) == 1
+
+
+async def test_a_full_server_neither_asks_somebody_that_it_rang_to_call_again_nor_ends_a_call_for_a_repeated_webhook():
+    async def refuse():
+        return web.json_response({"errors": [{"code": "90103"}]}, status=422)
+
+    async with phone_site(max_calls=1) as site, site.telnyx.call() as caller:
+        await eventually(lambda: site.server.host.sessions)
+        twiml = ElementTree.fromstring((await site.twilio.webhook(Direction="outbound-api")).text)
+        assert [verb.tag for verb in twiml] == ["Hangup"]
+
+        site.api.answer = refuse
+        await site.telnyx.webhook(call_control_id=caller.call_id)
+        await site.api.command("reject")
+        site.session.say("Still here.")
+        await caller.hears(0.3)
+        assert not site.api.bodies("hangup")
+
+
+@pytest.mark.parametrize(
+    ("agent", "table", "why"),
+    [(Agent(), {"profile": "storm"}, "no profile called"), (Agent(transfer_to="020 7946 0000"), {}, "Give a number")],
+)
+async def test_what_would_fail_on_every_call_stops_the_start(agent, table, why):
+    with pytest.raises(ConfigError, match=why):
+        async with phone_site(agent, twilio=table):
+            pass
 
 
 async def test_a_call_that_cannot_start_gets_an_apology_and_is_hung_up(caplog):

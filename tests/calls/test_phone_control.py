@@ -49,8 +49,58 @@ async def test_telnyx_leaves_a_transferred_call_up_until_the_persons_leg_ends():
         [transfer] = site.api.bodies("transfer")
         assert (transfer["to"], site.api.bodies("hangup")) == ("+442079460000", [])
 
-        await site.telnyx.webhook("call.hangup", client_state=transfer["target_leg_client_state"])
+        await site.telnyx.webhook(
+            "call.hangup", hangup_cause="normal_clearing", client_state=transfer["target_leg_client_state"]
+        )
         await site.api.command(f"{caller.call_id}/actions/hangup")
+
+
+async def test_a_transfer_that_nobody_takes_comes_back_to_the_same_conversation(carrier):
+    agent = Agent("Be brief.", greeting="Hello.")
+    async with phone_site(agent, replies={"": "Nobody is free."}) as site:
+        line = getattr(site, carrier)
+        async with line.call() as caller:
+            await caller.hears(0.1)
+            site.session.verify("ada")
+            await site.session.transfer(OURS, "A bill.")
+            await site.session.wait_ended()
+
+        if carrier == "twilio":
+            dialling = ElementTree.fromstring(site.api.requests[-1][1]["Twiml"]).find("Dial")
+            path = dialling.get("action").removeprefix(PUBLIC)
+            assert "Connect" not in (await line.webhook(path, DialCallStatus="completed")).text
+            token = line.token_in(await line.webhook(path, DialCallStatus="no-answer"))
+        else:
+            [transfer] = site.api.bodies("transfer")
+            await line.webhook(
+                "streaming.failed", call_control_id=caller.call_id, client_state=transfer["client_state"]
+            )
+            await line.webhook("call.hangup", hangup_cause="timeout", client_state=transfer["target_leg_client_state"])
+            token = await line.token_in(caller.call_id, "streaming_start")
+            assert not site.api.bodies("hangup")
+        async with line.stream(caller.call_id, token) as caller, caller.run():
+            await caller.hears(0.1)
+            first, second = site.sessions
+            await second.wait_idle()
+
+    assert (second.id, second.call) == (first.id, first.call)
+    assert [entry.item.text for entry in second.history] == ["Hello.", "Passed to a person: A bill.", "Nobody is free."]
+
+
+@pytest.mark.parametrize(
+    ("leg", "caller_id", "shown"),
+    [
+        ({}, CALLER, None),
+        ({"From": "+266696687"}, None, OURS),
+        ({"From": "sip:a@b.c", "To": "sip:d@e.f"}, "sip:a@b.c", OURS),
+    ],
+)
+async def test_twilio_transfers_from_our_number_when_the_caller_has_none(leg, caller_id, shown):
+    async with phone_site() as site, site.twilio.stream(*await site.twilio.ring(**leg)):
+        await eventually(lambda: site.server.host.sessions)
+        await site.session.transfer("+442079460000")
+    assert site.session.call.caller_id == caller_id
+    assert ElementTree.fromstring(site.api.requests[-1][1]["Twiml"]).find("Dial").get("callerId") == shown
 
 
 async def test_a_transfer_that_was_already_requested_outlives_its_cancellation():
@@ -97,7 +147,10 @@ async def test_an_outbound_call_brings_its_metadata_and_profile_to_the_agent(car
             ringing = await site.telnyx.ring("call.answered", "streaming_start", **leg)
         async with getattr(site, carrier).stream(*ringing):
             await eventually(lambda: site.server.host.sessions)
+            await site.session.transfer("+442079460000")
 
+    transfer = site.api.requests[-1][1]
+    assert (transfer.get("from") or ElementTree.fromstring(transfer["Twiml"]).find("Dial").get("callerId")) == OURS
     call = site.session.call
     assert (call.caller_id, call.verified, call.profile) == (CALLER, False, "reminder")
     assert call.metadata.items() >= {"order": "é & 7", "direction": "outbound", "number": OURS}.items()
@@ -126,7 +179,7 @@ async def test_the_dial_command_prints_the_calls_id_or_one_line(tmp_path):
         assert site.api.bodies("Calls.json") == [{"To": CALLER, "From": OURS, "Url": f"{PUBLIC}/twilio/voice?order=7"}]
     status, text = await command(CALLER, "--from", OURS)
     assert (status, text.count("\n")) == (1, 1)
-    assert "Twilio did not answer" in text
+    assert "Twilio cannot be reached" in text
 
 
 async def test_a_call_that_cannot_be_placed_says_why():

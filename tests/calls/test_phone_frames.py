@@ -12,6 +12,7 @@ from websockets.exceptions import ConnectionClosed
 from antiphon.app.server import sockets
 from antiphon.audio import g711
 from antiphon.testing import virtual_time
+from antiphon.transports.phone.numbers import Parties
 from antiphon.transports.phone.settings import TelnyxSettings, TwilioSettings
 from antiphon.transports.phone.stream import StreamError
 from antiphon.transports.phone.telnyx import TelnyxStream
@@ -33,7 +34,7 @@ class Ends:
     def __init__(self, carrier):
         self.sent, self.heard, self.positions, self.keys = [], b"", [], []
         if carrier == "twilio":
-            self.stream = TwilioStream(self, TwilioSettings(public_url=PUBLIC, auth_token="x"))
+            self.stream = TwilioStream(self, TwilioSettings(public_url=PUBLIC, auth_token="x"), "")
         else:
             settings = TelnyxSettings(public_url=PUBLIC, api_key="x", public_key=encode(bytes(32)))
             self.stream = TelnyxStream(self, settings, "token")
@@ -111,7 +112,7 @@ async def test_telnyx_is_never_sent_under_20_ms_and_only_a_tail_is_padded():
 
 async def test_an_error_from_telnyx_is_logged_once(caplog):
     ends = await Ends.started("telnyx")
-    ends.stream.genuine = True
+    ends.stream.parties = Parties("+15555550199", None, inbound=True)
     for _ in range(2):
         ends.stream.receive(json.dumps({"event": "error", "payload": {"code": 100003}}))
     assert caplog.text.count("100003") == 1

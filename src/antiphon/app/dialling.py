@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from antiphon.app.config import Config, load_config
+from antiphon.app.given_config import GivenConfig, as_config
 from antiphon.errors import AntiphonError, ConfigError
 from antiphon.transports.phone import telnyx, twilio
-from antiphon.transports.phone.rest import address
+from antiphon.transports.phone.numbers import address
 from antiphon.transports.phone.settings import TwilioSettings
 
 MAX_DETAILS_BYTES = 1_000  # they travel in a URL
@@ -14,7 +14,7 @@ _RESERVED = ("profile", "carrier", "call_id", "direction", "number")
 
 async def dial(
     to: str,
-    config: Config | None = None,
+    config: GivenConfig = None,
     *,
     from_number: str | None = None,
     carrier: str | None = None,
@@ -22,7 +22,7 @@ async def dial(
     metadata: Mapping[str, str] | None = None,
 ) -> str:
     """Ring a number or SIP address, and return the carrier's id for the call. `on_call` gets the metadata."""
-    configured = {name: table for name, table in (config or load_config()).telephony if table}
+    configured = {name: table for name, table in as_config(config).telephony if table}
     if not configured:
         raise ConfigError("No carrier is configured. Add [telephony.twilio] or [telephony.telnyx].")
     if carrier is None and len(configured) == 1:

@@ -1,6 +1,5 @@
 """Commands to a carrier's REST API."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
@@ -10,22 +9,10 @@ from antiphon.errors import AntiphonError
 
 TIMEOUT_S = 8
 _MAX_ANSWER_BYTES = 2**16
-_NUMBER = re.compile(r"\+[1-9][0-9]{5,14}")
-_SIP_ADDRESS = re.compile(r"sips?:[!-~]{3,250}", re.IGNORECASE)
 
 
 class CarrierError(AntiphonError):
     """The carrier could not be reached, or refused a command."""
-
-
-def address(text: str) -> str:
-    """A SIP address, or a number without the spaces, dashes and brackets that people write it with."""
-    if _SIP_ADDRESS.fullmatch(text.strip()):
-        return text.strip()
-    number = re.sub(r"[\s().-]", "", text.replace("(0)", ""))
-    if not _NUMBER.fullmatch(number):
-        raise AntiphonError(f"Cannot call {text[:40]!r}. Give a number such as +442079460000, or a sip: address.")
-    return number
 
 
 async def post(carrier: str, url: str, *, harmless: Collection[str] = (), **request: Any) -> dict[str, Any]:
@@ -40,8 +27,10 @@ async def post(carrier: str, url: str, *, harmless: Collection[str] = (), **requ
             body = b""
             while len(body) < _MAX_ANSWER_BYTES and (piece := await response.content.readany()):
                 body += piece
-    except (aiohttp.ClientError, TimeoutError) as error:
-        raise CarrierError(f"{carrier} did not answer ({type(error).__name__}). Check the network.") from None
+    except aiohttp.ClientConnectorError as error:
+        raise CarrierError(f"{carrier} cannot be reached ({type(error).__name__}). Check the network.") from None
+    except (aiohttp.ClientError, TimeoutError):
+        raise CarrierError(f"{carrier} did not answer, but may have acted. Look in its logs first.") from None
     try:
         answer = dict(orjson.loads(body))
         code = str((answer.get("errors") or [answer])[0].get("code", ""))[:12]

@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
+from antiphon.transports.phone.numbers import Parties, address, is_number
+
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _PUBLIC_KEY_BYTES = 32
 
@@ -34,6 +36,10 @@ class CarrierSettings(_Table):
     @property
     def socket_url(self) -> str:
         return self.public_url.replace("http", "ws", 1)
+
+    def own_number(self, parties: Parties) -> str | None:
+        """One that the carrier lets us call from. A call that came in over SIP has none of its own."""
+        return parties.ours if is_number(parties.ours) else self.from_number and address(self.from_number)
 
 
 class TwilioSettings(CarrierSettings):

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from abc import ABC, abstractmethod
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -14,7 +14,7 @@ from antiphon.audio import g711
 from antiphon.errors import AntiphonError
 from antiphon.ports.transport import TransportInfo, Uplink
 from antiphon.transports.allowance import Allowance
-from antiphon.transports.phone.rest import address
+from antiphon.transports.phone.numbers import Parties, address
 
 RATE = 8_000
 MAX_FRAME_CHARS = 2**16
@@ -69,7 +69,8 @@ class PhoneStream(ABC):
     info = TransportInfo("phone", RATE, RATE, acknowledges=True, clears=True)
 
     def __init__(self, link: Link, outbound: Codec) -> None:
-        self.genuine = False  # its token was good, so commands may be sent about its call
+        self.parties: Parties | None = None  # set once its token is known to be good, and not before
+        self.offer_return: Callable[[], Awaitable[str | None]] | None = None  # a token, for if nobody takes a transfer
         self._link = link
         self._encode = outbound.encode
         self._decode = outbound.decode
@@ -177,10 +178,11 @@ class PhoneStream(ABC):
 
     async def transfer(self, to: str, summary: str) -> None:
         to = address(to)
+        token = await self.offer_return() if self.offer_return else None
         await self.drain()
-        if self._gone or self._request or not self._opening:
+        if self._gone or self._request or not (self._opening and self.parties):
             raise AntiphonError("The caller has hung up, or is already being transferred.")
-        request = self._request = asyncio.create_task(self._transfer(self._opening.call_id, to))
+        request = self._request = asyncio.create_task(self._transfer(self._opening.call_id, self.parties, to, token))
         try:
             await asyncio.shield(request)  # the carrier acts on it even if the caller speaks meanwhile
         finally:
@@ -212,4 +214,4 @@ class PhoneStream(ABC):
     def _read_start(self, frame: dict[str, Any]) -> Opening: ...
 
     @abstractmethod
-    async def _transfer(self, call_id: str, to: str) -> None: ...
+    async def _transfer(self, call_id: str, parties: Parties, to: str, token: str | None) -> None: ...

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import logging
 import time
 import uuid
@@ -15,6 +16,7 @@ from antiphon.errors import ConfigError
 from antiphon.ports.transport import Uplink
 from antiphon.transports.jitter import JitterBuffer
 from antiphon.transports.phone import rest
+from antiphon.transports.phone.numbers import Parties
 from antiphon.transports.phone.settings import TelnyxSettings
 from antiphon.transports.phone.stream import ALAW, RATE, ULAW, Link, Opening, PhoneStream
 
@@ -60,39 +62,66 @@ async def dial(settings: TelnyxSettings, to: str, from_number: str, details: Map
     if not settings.connection_id:
         raise ConfigError("An outbound call needs connection_id in [telephony.telnyx]. Add it.")
     body = {"connection_id": settings.connection_id, "to": to, "from": from_number}
+    body["preferred_codecs"] = ",".join(_CODECS)  # a stream is transcoded only between these
     body |= {"webhook_url": settings.public_url + VOICE_PATH, "client_state": _state(dialled=dict(details))}
     answer = await _post(settings, "calls", body)
     return str(answer.get("data", {}).get("call_control_id", ""))
 
 
-async def start_stream(settings: TelnyxSettings, call_id: str, token: str, *, answer: bool) -> None:
+async def start_stream(
+    settings: TelnyxSettings, call_id: str, token: str, *, answer: bool = False, occasion: str = ""
+) -> None:
     """The token is in the URL because the command that answers has no other place for one."""
-    await command(
-        settings,
-        call_id,
-        "answer" if answer else "streaming_start",
-        stream_url=f"{settings.socket_url}{MEDIA_PATH}/{token}",
-        stream_track="inbound_track",
-        stream_codec=settings.codec,
-        stream_bidirectional_mode="rtp",
-        stream_bidirectional_codec=settings.codec,
-        stream_bidirectional_target_legs="self",  # the call has no other leg
-    )
+    body = {
+        "stream_url": f"{settings.socket_url}{MEDIA_PATH}/{token}",
+        "stream_track": "inbound_track",
+        "stream_codec": settings.codec,
+        "stream_bidirectional_mode": "rtp",
+        "stream_bidirectional_codec": settings.codec,
+        "stream_bidirectional_target_legs": "self",  # the call has no other leg
+        "client_state": _state(),
+    }
+    if not await _try(settings, call_id, "answer" if answer else "streaming_start", body, occasion):
+        await hang_up(settings, call_id)
+
+
+async def restart_stream(settings: TelnyxSettings, call_id: str, token: str) -> None:
+    """A call can have one two-way stream, and Telnyx may still count the one whose socket we closed."""
+    with contextlib.suppress(rest.CarrierError):
+        await _command(settings, call_id, "streaming_stop", {}, token)
+    await start_stream(settings, call_id, token, occasion=token)
+
+
+async def reject(settings: TelnyxSettings, call_id: str) -> None:
+    """A failure is not followed by a hang-up: the webhook may be a repeat, about a call that is going well."""
+    await _try(settings, call_id, "reject", {"cause": "USER_BUSY"})
 
 
 async def hang_up(settings: TelnyxSettings, call_id: str) -> None:
+    await _try(settings, call_id, "hangup", {})
+
+
+async def _try(settings: TelnyxSettings, call_id: str, action: str, body: dict[str, str], occasion: str = "") -> bool:
     try:
-        await command(settings, call_id, "hangup")
+        await _command(settings, call_id, action, body, occasion, harmless=(_ALREADY_ENDED,))
     except rest.CarrierError as error:
-        log.warning("A call could not be hung up: %s", error)
+        log.error("The command '%s' failed on a phone call. %s", action, error)
+        return False
+    return True
 
 
-async def command(settings: TelnyxSettings, call_id: str, action: str, **body: str) -> None:
+async def _command(
+    settings: TelnyxSettings,
+    call_id: str,
+    action: str,
+    body: dict[str, str],
+    occasion: str,
+    harmless: tuple[str, ...] = (),
+) -> None:
     """Telnyx ignores a repeated command id, so a webhook that is delivered twice has its effect once."""
-    command_id = uuid.uuid4() if action == "transfer" else uuid.uuid5(uuid.NAMESPACE_URL, f"{call_id}/{action}")
+    command_id = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{call_id}/{action}/{occasion}"))
     resource = f"calls/{quote(call_id, safe=':')}/actions/{action}"
-    harmless = () if action == "transfer" else (_ALREADY_ENDED,)
-    await _post(settings, resource, body | {"command_id": str(command_id)}, harmless)
+    await _post(settings, resource, body | {"command_id": command_id}, harmless)
 
 
 async def _post(
@@ -130,7 +159,9 @@ class TelnyxStream(PhoneStream):
         self._take_short()
         self._inbound.close()
         await super().close()
-        if self._opening and self.genuine and not (self._transferred or self._request):
+        if self._request:
+            await asyncio.wait([self._request])
+        if self._opening and self.parties and not self._transferred:
             await hang_up(self._settings, self._opening.call_id)
 
     def _take_short(self) -> bytes:
@@ -140,7 +171,7 @@ class TelnyxStream(PhoneStream):
         return short
 
     def _on_event(self, event: object, frame: dict[str, Any]) -> Opening | None:
-        if event == "error" and self.genuine and not self._complained:
+        if event == "error" and self.parties and not self._complained:
             self._complained = True
             log.warning("Telnyx reports error %.12r on a stream. Look it up.", frame.get("payload", {}).get("code"))
         return super()._on_event(event, frame)
@@ -158,5 +189,10 @@ class TelnyxStream(PhoneStream):
         supported = (audio["sample_rate"], audio["channels"]) == (RATE, 1)
         return Opening(start["call_control_id"], self._token, _CODECS.get(audio["encoding"]) if supported else None)
 
-    async def _transfer(self, call_id: str, to: str) -> None:
-        await command(self._settings, call_id, "transfer", to=to, target_leg_client_state=_state(transfer_of=call_id))
+    async def _transfer(self, call_id: str, parties: Parties, to: str, token: str | None) -> None:
+        body = {"to": to, "client_state": _state(transferred=True)}
+        body["target_leg_client_state"] = _state(transfer_of=call_id, token=token)
+        # Telnyx would call from the first leg's destination, which on an outbound call is not our number.
+        if ours := self._settings.own_number(parties):
+            body["from"] = ours
+        await _command(self._settings, call_id, "transfer", body, occasion=uuid.uuid4().hex)

@@ -1,6 +1,7 @@
 """Twilio: its signatures, TwiML, REST commands and Media Streams."""
 
 import base64
+import hashlib
 import hmac
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,11 +12,14 @@ import orjson
 
 from antiphon.errors import ConfigError
 from antiphon.transports.phone import rest
+from antiphon.transports.phone.numbers import Parties, is_number
 from antiphon.transports.phone.settings import TwilioSettings
 from antiphon.transports.phone.stream import RATE, ULAW, Link, Opening, PhoneStream
 
 VOICE_PATH = "/twilio/voice"
 MEDIA_PATH = "/twilio/media"
+RETURN_PATH = "/twilio/return"
+HANG_UP_TWIML = "<Response><Hangup /></Response>"
 _DIGESTS = {"HMAC_SHA1": "sha1", "HMAC_SHA256": "sha256"}
 
 
@@ -45,10 +49,15 @@ def _spellings(url: str) -> list[str]:
     return [url.replace(parts.netloc, netloc, 1) for netloc in (host, f"{host}:{port}")]
 
 
+def media_url(settings: TwilioSettings, token: str) -> str:
+    """Twilio's signatures carry no time. With a URL for each token, copies of its requests still open no stream."""
+    return f"{settings.socket_url}{MEDIA_PATH}/{hashlib.sha256(token.encode()).hexdigest()[:32]}"
+
+
 def connect_twiml(settings: TwilioSettings, token: str) -> str:
     """The hang-up runs when the socket closes, so ending a call needs no REST request."""
     response = Element("Response")
-    stream = SubElement(SubElement(response, "Connect"), "Stream", url=settings.socket_url + MEDIA_PATH)
+    stream = SubElement(SubElement(response, "Connect"), "Stream", url=media_url(settings, token))
     SubElement(stream, "Parameter", name="token", value=token)
     SubElement(response, "Hangup")
     return tostring(response, "unicode")
@@ -64,9 +73,15 @@ def busy_twiml(settings: TwilioSettings) -> str:
     return tostring(response, "unicode")
 
 
-def _dial_twiml(to: str) -> str:
+def _dial_twiml(settings: TwilioSettings, parties: Parties, to: str, token: str | None) -> str:
     response = Element("Response")
-    SubElement(SubElement(response, "Dial"), "Number" if to.startswith("+") else "Sip").text = to
+    dialling = SubElement(response, "Dial")
+    if token:
+        dialling.set("action", f"{settings.public_url}{RETURN_PATH}/{token}")
+    # Twilio passes the caller's number on, and the person's carrier may refuse a call that has none.
+    if not (parties.inbound and is_number(parties.theirs)) and (ours := settings.own_number(parties)):
+        dialling.set("callerId", ours)
+    SubElement(dialling, "Number" if is_number(to) else "Sip").text = to
     return tostring(response, "unicode")
 
 
@@ -86,9 +101,10 @@ async def _command(settings: TwilioSettings, account: str, resource: str, form: 
 
 
 class TwilioStream(PhoneStream):
-    def __init__(self, link: Link, settings: TwilioSettings) -> None:
+    def __init__(self, link: Link, settings: TwilioSettings, signed_url: str) -> None:
         super().__init__(link, ULAW)
         self._settings = settings
+        self._signed_url = signed_url
         self._account = ""
 
     def _read_start(self, frame: dict[str, Any]) -> Opening:
@@ -97,9 +113,10 @@ class TwilioStream(PhoneStream):
         self._envelope = f'"streamSid":{orjson.dumps(start.get("streamSid") or frame["streamSid"]).decode()},'
         audio = start["mediaFormat"]
         supported = (audio["encoding"], audio["sampleRate"], audio["channels"]) == ("audio/x-mulaw", RATE, 1)
-        return Opening(
-            start["callSid"], start.get("customParameters", {}).get("token", ""), ULAW if supported else None
-        )
+        token = start.get("customParameters", {}).get("token", "")
+        belongs = media_url(self._settings, token) == self._signed_url
+        return Opening(start["callSid"], token if belongs else "", ULAW if supported else None)
 
-    async def _transfer(self, call_id: str, to: str) -> None:
-        await _command(self._settings, self._account, f"Calls/{quote(call_id, safe='')}", {"Twiml": _dial_twiml(to)})
+    async def _transfer(self, call_id: str, parties: Parties, to: str, token: str | None) -> None:
+        form = {"Twiml": _dial_twiml(self._settings, parties, to, token)}
+        await _command(self._settings, self._account, f"Calls/{quote(call_id, safe='')}", form)

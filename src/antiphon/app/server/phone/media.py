@@ -1,63 +1,30 @@
-"""From a carrier's signed webhook to a session, and from its media socket to the end of the call."""
+"""One media socket, from its acceptance until its session has ended."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from starlette.websockets import WebSocket
 
-from antiphon.agent.call import Call
+from antiphon.app.server.phone.switchboard import Switchboard, Ticket, parties_of
 from antiphon.app.server.sockets import SocketLink
-from antiphon.app.server.state import Server
-from antiphon.app.server.web import RefusedError
 from antiphon.audio.clips import apology
 from antiphon.errors import AntiphonError
-from antiphon.transports.phone.settings import CarrierSettings
 from antiphon.transports.phone.stream import RATE, REFUSED, UNSUPPORTED, Opening, PhoneStream, StreamError
 
 log = logging.getLogger(__name__)
 
-TOKEN_S = 60
 START_S = 5  # for a socket to say which call it carries
-
-
-def forged(carrier: str, setting: str) -> RefusedError:
-    remedy = f"If the carrier did send it, check {setting} in [telephony.{carrier}]."
-    return RefusedError(403, "invalid_signature", f"The request's signature is missing or wrong. {remedy}")
-
-
-async def issue_token(
-    server: Server,
-    carrier: str,
-    settings: CarrierSettings,
-    call_id: str,
-    details: Mapping[str, str],
-    *,
-    inbound: bool,
-    from_number: str,
-    to_number: str,
-) -> str:
-    """A token that opens one stream, for this call alone. Raises `RefusedError` if there is no room for it."""
-    server.admission.promise()
-    theirs, ours = (from_number, to_number) if inbound else (to_number, from_number)
-    metadata = {name: value for name, value in details.items() if name != "profile"}
-    metadata |= {"carrier": carrier, "call_id": call_id, "direction": "inbound" if inbound else "outbound"}
-    call = {
-        "profile": details.get("profile", settings.profile),
-        "caller_id": theirs or None,
-        "metadata": metadata | {"number": ours},
-    }
-    return await server.host.store.tokens.issue(f"{carrier}_stream", call, ttl_s=TOKEN_S, single_use=True)
+_UNANSWERED = "Nobody took the transfer, and the user is back with you. Tell them so, and ask how else you can help."
+_WRONG_AUDIO = "Its audio is not mono G.711 at 8 kHz. Allow no other codec at the carrier."
 
 
 class MediaSocket:
-    """One media socket, from its acceptance until its session has ended."""
-
     def __init__(
-        self, server: Server, carrier: str, socket: WebSocket, new_stream: Callable[[SocketLink], PhoneStream]
+        self, switchboard: Switchboard, socket: WebSocket, new_stream: Callable[[SocketLink], PhoneStream]
     ) -> None:
-        self._server = server
-        self._carrier = carrier
+        self._switchboard = switchboard
+        self._server = switchboard.server
         self._socket = socket
         self._link = SocketLink(socket)
         self._stream = new_stream(self._link)
@@ -91,32 +58,32 @@ class MediaSocket:
 
     async def _carry(self, opening: Opening) -> None:
         try:
-            call = await self._identify(opening)
-            if call is None:
+            ticket = await self._switchboard.redeem(opening.token, opening.call_id)
+            if ticket is None:
                 self._refuse(StreamError(REFUSED, "Its token is wrong, spent, expired or another call's."))
-            elif opening.codec is None:
-                self._refuse(StreamError(UNSUPPORTED, "Its audio is not mono G.711 at 8 kHz."))
+                return
+            self._stream.parties = parties_of(ticket.call)
+            if opening.codec is None:
+                self._refuse(StreamError(UNSUPPORTED, _WRONG_AUDIO))
                 await self._stream.close()
             else:
-                await self._converse(call)
+                await self._converse(ticket)
         except Exception as error:
             log.error("A phone call could not start: %s", error, exc_info=not isinstance(error, AntiphonError))
             await self._apologise()
 
-    async def _identify(self, opening: Opening) -> Call | None:
-        """Anybody can fake a caller id, so every call is a new anonymous principal."""
-        claims = await self._server.host.store.tokens.redeem(f"{self._carrier}_stream", opening.token)
-        if claims is None or claims["metadata"]["call_id"] != opening.call_id:
-            return None
-        self._stream.genuine = True
-        return Call(channel="phone", **claims)
-
-    async def _converse(self, call: Call) -> None:
-        with self._server.admission.admit(call, answered=True):
-            session = await self._server.host.session(self._stream, call)
+    async def _converse(self, ticket: Ticket) -> None:
+        host = self._server.host
+        with self._server.admission.admit(ticket.call, answered=True):
+            if leaving := host.sessions.get(ticket.session_id or ""):  # a transfer can fail at once
+                await leaving.wait_ended()
+            session = await host.session(self._stream, ticket.call, session_id=ticket.session_id)
+            self._stream.offer_return = lambda: self._switchboard.offer_return(session)
             try:
                 await session.start()
                 self._answered.set()
+                if ticket.session_id:
+                    session.reply(_UNANSWERED, allow_tools=False)
                 await session.wait_ended()
             finally:
                 await session.end("error")  # it is still open if the application's `on_start` failed
@@ -131,6 +98,6 @@ class MediaSocket:
             await self._stream.close()
 
     def _refuse(self, error: StreamError) -> None:
-        log.warning("A %s stream was closed. %s", self._carrier, error)
+        log.warning("A %s stream was closed. %s", self._switchboard.carrier, error)
         self._link.close(error.code)
         self._stream.lost("protocol_error")
