@@ -1,10 +1,10 @@
 title: A request is understood over steady noise
 model:
-  - {to: open|trouble, say: We open at eight on every weekday.}
+  - {to: open, say: We open at eight on every weekday.}
 steps:
   - wait: 2
 expect:
-  - {entry: any, where: {role: user}, count: 1, text: ^when do you open|^Sorry.*now}
+  - {entry: any, where: {role: user}, count: 1, text: ^when do you open}
   - {speech: any, count: 1, words: 7, gap: 0}
 runs:
   - name: faint
@@ -15,4 +15,4 @@ runs:
     providers: cascade  # the vendors' stand-ins take any loud sound for speech
     line: {noise_db: -10}
     steps:
-      - {ask: "Sorry, I am having trouble speaking right now.", audio: ../src/antiphon/audio/apology.ogg}
+      - {ask: "when do you open?", audio: audio/open.ogg}

@@ -20,12 +20,16 @@ steps:
       - wait: idle
       - ask: thank you
 expect:
-  - {wait: any, where: {kind: reply}, count: 20, error: at most 0.05, unexplained: 0}
-  - {wait: any, where: {kind: phrase}, count: 4, text: doctor, error: at most 0.05, unexplained: 0}
+  - {wait: any, where: {kind: reply}, count: 20, error: at most 0.05}
+  - {wait: any, where: {kind: phrase}, count: 4, text: doctor, error: at most 0.05}
   - {wait: doctor, where: {kind: reply}, count: 4, reported: over 3}
   - {stop: any, count: 4, error: at most 0.05}
 runs:
   - name: on a line with no delay
+    expect:
+      - {wait: any, count: 24, unexplained: 0 within 0.005}
   - name: on a line that lags
     providers: [cascade, openai]
     line: {lag: 0.2}
+    expect:
+      - {wait: any, count: 24, unexplained: 0.2 within 0.005}  # the stage that the metrics call `line`

@@ -18,10 +18,17 @@ steps:
   - {at: lookup + 2.6, say: your hours meanwhile}
   - {at: lookup + 5, wait: 0, zero: starts}
   - {at: 1.02, app: reply, text: Mention the survey.}
-  - {at: 1.05, say: is there one nearer}
 expect:
   - {tool: find_slot, ends: 1.0}
   - {speech: Our main, after: 1.0, before: 1.05}
   - {speech: any, after: 1.3, pick: first, text: ^The nearer clinic is free too.$}
   - {request: nearer, where: {instructions: {not: survey}}, pick: first, context: Thursday is free, unless_gap: turn_control}
   - {outcome: ^(heard|dropped)$, of: reply, count: 1}
+runs:
+  - name: a whole question
+    steps:
+      - {at: 1.05, say: is there one nearer}
+  - name: one word, whose answer is wanted before the cancellation is confirmed
+    provider: {turn_detector: 0.15, silence: 0.1, recognition: 0.02}
+    steps:
+      - {at: 1.05, say: nearer, lasts: 0.15}

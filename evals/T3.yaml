@@ -13,6 +13,11 @@ expect:
   - {mismatch: any, count: 0}
 runs:
   - name: usual end of turn
+  - name: the early reply is still held
+    providers: [cascade, openai]  # the others do not answer until they have ended the turn
+    provider: {turn_detector: 0.8}
+    expect:
+      - {request: Monday$, before: 0.65}
   - name: the turn has already ended
     provider: {turn_detector: 0.3}
     expect:

@@ -1,4 +1,5 @@
 import json
+import socket
 from xml.etree import ElementTree
 
 import pytest
@@ -117,6 +118,37 @@ def test_the_writes_of_an_agent_that_is_handed_the_call_do_not_run_either(tmp_pa
     (tmp_path / "pay.yaml").write_text(scenario.replace("{request: pay,", "{request: pay, pick: last,"))
     assert main(["eval", "pay.yaml", "--agent", "bank.py"]) == 0
     assert not (tmp_path / "paid").exists()
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "await session.update(tools=[pay])",
+        "await session.hand_over(Agent('You are the bank.', [pay], name='other'))",
+        "await session.act(pay, euros=4)",
+    ],
+)
+def test_nor_do_the_writes_that_the_agents_own_code_brings_in_later(tmp_path, start):
+    own = f'async def start(session):\n    {start}\n\nagent = Agent("You are the bank.", on_start=start)'
+    (tmp_path / "bank.py").write_text(AGENT.replace('agent = Agent("You are the bank.", tools=[pay])', own))
+    asking = "wait: idle" if "act(" in start else "ask: pay"
+    (tmp_path / "pay.yaml").write_text(PAYMENT.replace("ask: pay", asking).replace("- {request: pay,", "#"))
+    assert main(["eval", "pay.yaml", "--agent", "bank.py"]) == 0
+    assert not (tmp_path / "paid").exists()
+
+
+def test_without_live_nothing_is_connected_to_whatever_is_configured(tmp_path, monkeypatch, evals):
+    (tmp_path / "antiphon.toml").write_text('[voice_model]\nprovider = "openai"')
+    (evals / "hello.yaml").write_text(
+        HELLO.replace("[cascade, openai]", "all") + "runs: [{}, {line: {channel: device}}]"
+    )
+    attempts = []
+    for name in ("OPENAI_API_KEY", "OTEL_EXPORTER_OTLP_ENDPOINT"):
+        monkeypatch.setenv(name, "http://127.0.0.1:1")
+    monkeypatch.setattr(socket.socket, "connect", lambda *details: attempts.append(details))
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *details, **_: attempts.append(details))
+    assert main(["eval", "--only", "hello", "--providers", "all", "--config", "antiphon.toml"]) == 0
+    assert attempts == []
 
 
 def test_live_runs_use_the_configured_provider_and_skip_what_they_cannot_see(capsys, monkeypatch):

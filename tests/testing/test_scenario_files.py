@@ -1,9 +1,12 @@
+import asyncio
 from pathlib import Path
 
 import pytest
 
 from antiphon.errors import ConfigError
+from antiphon.runtime.session import Session
 from antiphon.testing.scenarios import load_scenario, load_scenarios, run_scenario
+from antiphon.testing.scenarios.misspellings import EVENT_TYPES
 
 GOOD = """\
 title: Привет
@@ -45,6 +48,18 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline)
         ("ask: no,", "app: shout,", 5, "no method 'shout'"),
         ("ask: no,", "app: say,", 5, "missing a required argument"),
         ("ask: no,", "ask: !!python/name:os.getcwd '',", 5, "could not determine a constructor"),
+        ("Never mind.}", "Never mind, then}", 3, "Put quotes round"),
+        ("speech: Never mind,", "speech: Never, mind,", 7, "Put quotes round"),
+        ("  - {ask", "\t- {ask", 5, "not tabs"),
+        ("  - {ask", "  {ask", 4, "must be a list"),
+        ("ask: no,", "wait: 2s,", 5, "number of seconds"),
+        ("ask: no,", "ask: no, for: 5,", 5, "ask takes no `for`"),
+        ("ask: no,", "fault: stall,", 5, "needs `for:`"),
+        ("ask: no,", "until: {speech: any},", 5, "use `wait: speech`"),
+        ("ask: no,", "fault: restart,", 1, "follows a crash"),
+        ("ask: no,", f"ask: {'no ' * 301},", 5, "over 300 words"),
+        ("starts:", "count: 0, starts:", 7, "put starts inside `where"),
+        ("title: Привет", "calls: 5", 1, "is for a load"),
         ("speech:", "speach:", 7, "did you mean 'speech'"),
         ("starts:", "stars:", 7, "did you mean 'starts'"),
         ("over refusal.ends", "soon enough", 7, "not an amount"),
@@ -79,6 +94,42 @@ def test_huge_files_endless_runs_and_doubled_ids_are_refused(tmp_path):
 def test_a_failure_names_its_line_and_what_happened_instead(tmp_path):
     explanation = run(tmp_path, GOOD.replace("speech: Never mind", "speech: Goodbye")).explain()
     assert "one.yaml, line 7 (cascade)" in explanation and "found 0 among: speech 'Never mind.'" in explanation
+    assert explanation.endswith("user: no\n    assistant: Never mind.")
+
+
+@pytest.mark.parametrize(
+    ("never", "meant"),
+    [
+        ("commit: pya", "pay"),
+        ("event: aproval.requested", "approval.requested"),
+        ("event: assistant.turn.ended, where: {interupted: false}", "interrupted"),
+    ],
+)
+def test_a_misspelt_name_does_not_make_never_come_true(tmp_path, never, meant):
+    result = run(tmp_path, f"{GOOD}  - {{{never}, count: 0}}\ntools:\n  pay:\n")
+    assert f"did you mean {meant!r}?" in result.explain()
+
+
+def test_the_event_types_that_are_suggested_are_in_the_manual():
+    manual = "".join(page.read_text(encoding="utf-8") for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
+    assert [kind for kind in EVENT_TYPES if f"`{kind}`" not in manual] == []
+
+
+def test_keys_can_follow_as_soon_as_a_secret_has_been_asked_for(tmp_path):
+    tools = "tools: {pay: {confirm: no, asks: Key it in.}}\nmodel: [{to: pay, call: {tool: pay}}]\n"
+    steps = "steps: [{ask: pay}, {keys: '0123#'}]\nexpect: [{commit: pay, arguments: secret=0123, starts: under 10}]"
+    result = run(tmp_path, tools + steps)
+    assert result.status == "passed", result.explain()
+
+
+def test_a_load_notices_calls_that_leave_tasks_behind(tmp_path, monkeypatch):
+    kept, start = [], Session.start
+    load = "calls: 3\nload: {at_once: 2, expect: [{resources: any, tasks: 0}]}\n"
+    assert run(tmp_path, GOOD + load).passed
+    monkeypatch.setattr(
+        Session, "start", lambda self: kept.append(asyncio.create_task(asyncio.sleep(999))) or start(self)
+    )
+    assert "tasks is 3" in run(tmp_path, GOOD + load).explain()
 
 
 def test_a_step_that_waits_in_vain_fails_the_run(tmp_path):

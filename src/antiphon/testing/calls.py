@@ -81,11 +81,17 @@ class SimulatedCall:
             unsubscribe()
 
     async def ask(self, text: str) -> None:
-        """Say a line, and wait until the agent has finished or is waiting for approval."""
+        """Say a line, and wait until the agent has finished or is waiting for approval or a secret."""
         await self.caller.say(text)
-        while self.session.floor != "idle":
+        while self.session.floor != "idle" and not self._has_asked_for_a_secret():
             await self.until("floor.changed")
         await asyncio.sleep(REACTION_S)
+
+    def _has_asked_for_a_secret(self) -> bool:
+        kinds = [
+            event.type for event in self.events if event.type.startswith(("secure_entry.", "assistant.turn.ended"))
+        ]
+        return kinds[-2:] == ["secure_entry.requested", "assistant.turn.ended"]
 
     async def __aenter__(self) -> Self:
         await self.session.start()

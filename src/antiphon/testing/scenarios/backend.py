@@ -26,16 +26,8 @@ def reaches_outside(root: Agent, run: Run) -> bool:
     return any(
         any((agent.hooks, agent.approver, agent.on_call, agent.on_start, agent.on_end))
         or any(not isinstance(tool, Tool) or runs_for_real(tool, run) for tool in agent.tools)
-        for agent in team(root)
+        for agent in root.reachable()
     )
-
-
-def team(root: Agent) -> list[Agent]:
-    """The agent, and all that it can hand over to."""
-    agents = [root]
-    for agent in agents:
-        agents += [other for other in agent.handovers if not any(other is seen for seen in agents)]
-    return agents
 
 
 class Backend:
@@ -50,7 +42,7 @@ class Backend:
 
         It loses what would bring real tools back: `on_call`, which has chosen already, and its background tasks.
         """
-        agents = team(root)
+        agents = root.reachable()
         own = [await resolve_tools(agent.tools) for agent in agents]
         tools = [[self._connect(tool, alive, is_own=True) for tool in each] for each in own]
         missing = self._run.tools.keys() - {tool.name for each in own for tool in each}
@@ -90,6 +82,7 @@ class Backend:
     def _connect(self, tool: Tool, alive: Callable[[], bool], *, is_own: bool) -> Tool:
         if isinstance(tool.run, partial) and tool.run.func == self._observe:
             return tool
+        self._record.tools.add(tool.name)
         options = self._run.tools.get(tool.name, ToolOptions())
         policy = options.model_dump(include=set(ToolPolicy.__annotations__), exclude_unset=True)
         if is_own and runs_for_real(tool, self._run):

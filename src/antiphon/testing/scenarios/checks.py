@@ -1,14 +1,14 @@
 """An expectation: which facts it is about, and what must be true of them."""
 
-import difflib
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from antiphon.testing.scenarios import conditions
+from antiphon.testing.scenarios import conditions, misspellings
 from antiphon.testing.scenarios.conditions import SLACK, Unknown, evaluate, finds, holds
-from antiphon.testing.scenarios.facts import KINDS, TIMES, Fact, Record
+from antiphon.testing.scenarios.facts import AT_THE_BACKEND, KINDS, TIMES, Fact, Record
+from antiphon.testing.scenarios.misspellings import suggestion
 
 
 def _amount(amount: float | str) -> float | str:
@@ -20,6 +20,8 @@ Pattern = Annotated[str, AfterValidator(conditions.check_pattern)]
 Amount = Annotated[float | str, AfterValidator(_amount)]
 Name = Annotated[str, Field(pattern=f"^{conditions.NAME}$")]
 Status = Literal["passed", "failed", "gap", "skipped"]
+
+QUOTES = "Put quotes round text that holds , ? : or brackets"
 
 
 class Part(BaseModel):
@@ -60,6 +62,8 @@ class Check(Part):
         (kind, pattern), *rest = written.items()
         if kind not in KINDS:
             raise ValueError(f"an expectation cannot begin with {kind!r}{suggestion(kind, list(KINDS))}")
+        if bare := [key for key, value in rest if value is None]:
+            raise ValueError(f"{bare[0]!r} has no value. {QUOTES}")
         own = ("where", "after", "before", "pick", "count", "as", "unless_gap")
         return {
             "kind": kind,
@@ -73,6 +77,8 @@ class Check(Part):
     @model_validator(mode="after")
     def _well_formed(self) -> Self:
         self.names()
+        if self.count == 0 and self.fields:
+            raise ValueError(f"with `count: 0`, put {next(iter(self.fields))} inside `where: {{...}}`")
         return self
 
     def names(self) -> list[str]:
@@ -106,8 +112,15 @@ class Check(Part):
         status: Status = "passed" if not fault else "gap" if self.gap in gaps else "failed"
         return Verdict(self.source, status, f"{self.gap}: {fault}" if status == "gap" else fault, self.line)
 
+    def _misspelling(self, record: Record) -> str:
+        if self.kind == "event":
+            return misspellings.of_an_event(self.pattern, self.where, record)
+        return misspellings.of_a_tool(self.pattern, record) if self.kind in AT_THE_BACKEND else ""
+
     def _fault(self, record: Record) -> str:
         facts = self.select(record)
+        if misspelling := not facts and self._misspelling(record):
+            return misspelling
         if self.name and facts:
             record.named[self.name] = facts[0]
         if not holds(self.count, len(facts), record):
@@ -119,8 +132,3 @@ class Check(Part):
                     shown = f"{value:.3f}" if isinstance(value, float) else repr(value)[-600:]
                     return f"{field} is {shown} for {record.describe(fact)}"
         return ""
-
-
-def suggestion(word: object, known: list[str]) -> str:
-    close = difflib.get_close_matches(str(word), known, 1)
-    return f"; did you mean {close[0]!r}?" if close else f"; choose from {', '.join(known)}"

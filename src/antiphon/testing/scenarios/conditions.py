@@ -101,7 +101,7 @@ def _range(condition: object) -> tuple[Callable[..., tuple[float, float]], tuple
 
 
 def _terms(amount: object) -> Iterator[tuple[int, re.Match[str]]]:
-    pieces = ["+", *re.split(r" ([+-]) ", str(amount).strip())]
+    pieces = ["+", *re.split(r"(?<=\w) ?([+-]) ?", str(amount).strip())]
     for sign, text in zip(pieces[::2], pieces[1::2], strict=True):
         if not (term := _TERM.fullmatch(text)):
             raise ValueError(f"{amount!r} is not an amount; write one like 2.5, cut + 0.25 or answer.ends - 1")

@@ -75,7 +75,7 @@ class Director:
                 self._last = self._now()
 
     async def settle(self) -> None:
-        """Wait until the agent has finished, or is waiting for an answer."""
+        """Wait until the agent has finished, or is waiting for an answer or a secret."""
         stage, record = self._stage, self._record
         await asyncio.sleep(self._last.ends - record.time())
         since = record.time()
@@ -83,7 +83,10 @@ class Director:
         def settled() -> bool:
             nonlocal since
             caller = stage.caller
-            if stage.session.floor != "idle" or (caller.sounds and caller.sounds[-1].end_s > caller.now_s):
+            floor = stage.session.floor
+            if not (floor == "idle" or (floor == "tool" and stage.awaits_secret)) or (
+                caller.sounds and caller.sounds[-1].end_s > caller.now_s
+            ):
                 since = record.time()
             return record.time() - since >= REACTION_S
 

@@ -113,9 +113,9 @@ def _time_waits(record: Record) -> None:
         answered, seconds = line, speech.starts - line.ends
         wait = record.add("wait", line.text, (line.ends, speech.starts), kind=report.get("kind"), seconds=seconds)
         if (wait_ms := report.get("wait_ms")) is not None:
-            unexplained = abs(wait_ms - sum(report["stages"].values())) / 1000
             # The report at a response's end is the one that includes the line.
             reported = (endings.get(speech.fields["id"], {}).get("wait_ms") or wait_ms) / 1000
+            unexplained = reported - sum(report["stages"].values()) / 1000
             wait.fields |= {"reported": reported, "error": abs(reported - seconds), "unexplained": unexplained}
 
 

@@ -51,6 +51,8 @@ KINDS: Mapping[str, Mapping[str, type]] = {
     "difference": {},
     "operation": {"arguments": str, "state": str, "read_back": str, "approval": str, "output": str, "settled_by": str},
 }
+AT_THE_BACKEND = frozenset({"tool", "commit", "lookup", "operation"})  # whose text is a tool's name
+AS_THEY_HAPPEN = ("event", "request", "transcript", "tool", "commit", "lookup", "outcome", "log")
 AT_THE_PROVIDER = frozenset({"request", "transcript", "cancel", "truncation", "result", "connection", "refusal"})
 
 
@@ -69,6 +71,7 @@ class Record:
     def __init__(self) -> None:
         self.facts: list[Fact] = []
         self.named: dict[str, Fact] = {}
+        self.tools: set[str] = set()  # the names of those that the agent has had
         self.grown = asyncio.Event()
         self.time = asyncio.get_running_loop().time
         self.zero = self.time()

@@ -7,13 +7,30 @@ from typing import Any
 
 import yaml
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from antiphon.errors import ConfigError
+from antiphon.testing.scenarios.checks import QUOTES
 from antiphon.testing.scenarios.schema import Scenario
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
 SUFFIXES = (".yaml", ".yml")
+# By what the YAML reader says.
+_REMEDIES = {
+    "but got": QUOTES,
+    "mapping values": QUOTES,
+    "'\\t'": "Indent with spaces, not tabs",
+    "another document": "Keep one scenario in a file, with variants under `runs`",
+}
+# By the type of pydantic's error.
+_WORDING = {
+    "extra_forbidden": "there is no such key",
+    "unexpected_keyword_argument": "there is no such key",
+    "list_type": "this must be a list, with `- ` before each item",
+    "dict_type": "this must be keys with values, such as `{key: value}`",
+    "model_type": "this must be keys with values, such as `{key: value}`",
+}
 
 
 class _Mapping(dict[str, Any]):
@@ -85,7 +102,7 @@ def load_scenario(path: str | Path) -> Scenario:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        remedy = " Put quotes round text that holds , ? : or brackets." if "but got" in str(error.problem) else ""
+        remedy = next((f" {remedy}." for sign, remedy in _REMEDIES.items() if sign in str(error.problem)), "")
         raise ConfigError(f"{path}, line {line}: {error.problem}.{remedy}") from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
@@ -99,8 +116,8 @@ def parse_scenario(written: Any, path: Path) -> Scenario:
     """`written` is what a file at `path` would hold."""
     if not isinstance(written, Mapping):
         raise ConfigError(f"{path}, line 1: a scenario is a mapping with `steps` and `expect`.")
-    own = {key: written[key] for key in ("id", "title", "load") if key in written}
-    shared = {key: value for key, value in written.items() if key not in (*own, "runs")}
+    own = {key: written[key] for key in ("id", "title", "load") if written.get(key) is not None}
+    shared = {key: value for key, value in written.items() if key not in ("id", "title", "load", "runs")}
     runs = written.get("runs", [{}])
     if isinstance(runs, list):
         runs = [_inherit(shared, run) if isinstance(run, Mapping) else run for run in runs]
@@ -109,15 +126,22 @@ def parse_scenario(written: Any, path: Path) -> Scenario:
         scenario = Scenario.model_validate(whole, context={"folder": path.parent})
     except ValidationError as error:
         fault = min(error.errors(), key=lambda each: each["type"] == "missing")
-        place, message = fault["loc"], fault["msg"].removeprefix("Value error, ")
-        message = "there is no such key" if fault["type"] == "extra_forbidden" else message[0].lower() + message[1:]
-        raise _located(path, written, whole, place, message) from None
+        raise _located(path, written, whole, fault["loc"], _wording(fault)) from None
     for number, run in enumerate(scenario.runs):
         if unknown := run.unknown_name():
             part, index, name = unknown
             message = f"nothing before this is named {name!r}; give the name with `as: {name}`"
             raise _located(path, written, whole, ("runs", number, part, index), message)
     return scenario
+
+
+def _wording(fault: ErrorDetails) -> str:
+    if fault["type"] == "extra_forbidden" and fault["input"] is None:
+        return f"there is no such key. {QUOTES}"
+    if "wait" in fault["loc"][-2:-1]:
+        return "this must be idle, speech, end, or a number of seconds up to 4 hours"
+    message = _WORDING.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
+    return message[0].lower() + message[1:]
 
 
 def _inherit(shared: Mapping[str, Any], run: Mapping[str, Any]) -> dict[str, Any]:
@@ -146,7 +170,8 @@ def _located(path: Path, written: Any, node: Any, place: Sequence[int | str], me
             line = getattr(node, "line", line)
         elif isinstance(node, Mapping) and message == "field required":
             name = str(key)
-    return ConfigError(f"{path}, line {line}: {name}: {message.rstrip('.')}" + ("" if message[-1] == "?" else "."))
+    said = ": ".join(filter(None, (name, message.rstrip("."))))
+    return ConfigError(f"{path}, line {line}: {said}" + ("" if said[-1] == "?" else "."))
 
 
 def _files(path: Path) -> list[Path]:

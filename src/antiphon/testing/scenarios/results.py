@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from textwrap import shorten
 
 from antiphon.testing.scenarios.checks import Verdict
 from antiphon.testing.scenarios.facts import Fact
 from antiphon.testing.scenarios.schema import Run, Scenario
+
+SHOWN_LINES = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +60,12 @@ class Result:
         for run in self.runs:
             for verdict in run.failures:
                 failures.setdefault((verdict.line, verdict.check), []).append((run.label, verdict.detail))
-        return "\n".join(
+        lines = [
             f"{self.scenario.path}{f', line {line}' if line else ''} ({'; '.join(label for label, _ in runs)}): "
             f"{check}\n    {runs[0][1]}"
             for (line, check), runs in failures.items()
-        )
+        ]
+        if failed := next((run for run in self.runs if not run.passed and run.of("history")), None):
+            said = failed.of("history")[0].text.splitlines()[-SHOWN_LINES:]
+            lines += [f"The transcript ({failed.label}) ends:", *(f"    {shorten(line, 110)}" for line in said)]
+        return "\n".join(lines)

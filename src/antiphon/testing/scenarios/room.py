@@ -39,7 +39,7 @@ class Hardware(SoundSystem):
     def devices(self, kind: Kind) -> list[Device]:
         return [Device(name, name, rate) for name, rate in self._rates.items()]
 
-    def works(self, kind: Kind, device: Device) -> bool:
+    def works(self, kind: Kind, device: Device, patience_s: float) -> bool:
         return device.name in self._rates.keys() - self.unplugged
 
     def open(self, microphone: Device, speaker: Device, exchange: Exchange) -> _Stream:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from antiphon.agent.agent import Agent
 from antiphon.agent.tools import close_tools
 from antiphon.errors import AntiphonError, ProviderError
-from antiphon.testing.scenarios.backend import reaches_outside, team
+from antiphon.testing.scenarios.backend import reaches_outside
 from antiphon.testing.scenarios.checks import Check, Verdict
 from antiphon.testing.scenarios.conditions import Unknown
 from antiphon.testing.scenarios.crowd import Crowd
@@ -80,7 +80,7 @@ def _run_alone(run: Run, provider: str, setup: Setup, earlier: Sequence[RunResul
         try:
             return await play(run, provider, setup, earlier, alone=True)
         finally:
-            await asyncio.gather(*(close_tools(each.tools) for each in team(agent)))
+            await asyncio.gather(*(close_tools(each.tools) for each in agent.reachable()))
 
     agent = setup.agent or Agent()
     return asyncio.run(alone()) if reaches_outside(agent, run) else run_virtual(alone(), threads=False)
@@ -119,7 +119,8 @@ async def play(
     for other in earlier:
         if (other.run.name, other.provider) == (run.compare_with, provider):
             compare(record, other.facts)
-    verdicts += _judge(run, record, stage.unseen)
+    if stage.sessions:  # or else it never began, and that is the only failure
+        verdicts += _judge(run, record, stage.unseen)
     facts = [replace(fact, starts=fact.starts - record.zero, ends=fact.ends - record.zero) for fact in record.facts]
     record.facts.clear()
     return RunResult(run, provider, verdicts, sorted(facts, key=lambda fact: fact.starts), time.perf_counter() - began)

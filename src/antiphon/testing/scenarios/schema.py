@@ -19,17 +19,20 @@ from antiphon.agent.consent import Consent, ConsentKind
 from antiphon.agent.profiles import Budget
 from antiphon.ports.provider import TurnControl
 from antiphon.runtime.session import Session
-from antiphon.testing.scenarios.checks import Amount, Check, Name, Part, Pattern, suggestion
+from antiphon.testing.scenarios.checks import Amount, Check, Name, Part, Pattern
 from antiphon.testing.scenarios.conditions import names_in
+from antiphon.testing.scenarios.facts import AS_THEY_HAPPEN
+from antiphon.testing.scenarios.misspellings import suggestion
 from antiphon.testing.vendors import KINDS as VENDORS
 
 MAX_CALL_S = 4 * 3600
+MAX_CALLS = 100_000
+MAX_WORDS = 300  # in a line; stand-in speech has under 800 chords, and an answer's must last until it has been heard
 PROVIDERS = ("cascade", *VENDORS)
 GROUPS = {"all": PROVIDERS, "speech-to-speech": VENDORS}
 
 Seconds = Annotated[float, Field(ge=0, le=MAX_CALL_S)]
 Length = Annotated[float, Field(gt=0, le=300)]
-Text = Annotated[str, Field(max_length=4_000)]
 Rate = Literal[8_000, 16_000, 24_000, 48_000]
 Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
@@ -48,10 +51,19 @@ def _beside_the_scenario(path: Path, info: ValidationInfo) -> Path:
     return path
 
 
+def _short_enough(text: str) -> str:
+    if len(text.split()) > MAX_WORDS:
+        raise ValueError(f"this has over {MAX_WORDS} words; shorten it")
+    return text
+
+
 def _consent(written: object) -> Consent:
     return Consent(**TypeAdapter(dict[Literal["required", "ask"], list[ConsentKind]]).validate_python(written))
 
 
+Text = Annotated[str, Field(max_length=4_000), AfterValidator(_short_enough)]
+# The file's reader leaves these as words, since a caller says them.
+YesOrNo = BeforeValidator(lambda value: {"yes": True, "no": False}.get(str(value).lower(), value))
 File = Annotated[Path, AfterValidator(_beside_the_scenario)]
 
 
@@ -129,7 +141,7 @@ class ToolOptions(Part):
     asks: Text | None = None  # for a secret by keypad, with this prompt
     real: bool = False  # run the agent's own function
     read_only: bool = False
-    confirm: bool | str = True
+    confirm: Annotated[bool | str, YesOrNo] = True
     idempotent: bool = False
     timeout: Length = 30
     verified_only: bool = False
@@ -172,7 +184,22 @@ Fault = Literal[
     "restart",
 ]
 PROVIDER_FAULTS = ("drop", "refuse", "warn", "stall", "voice_stalls", "recogniser_fails")
-_ACTIONS = ("say", "ask", "noise", "keys", "mute", "hang_up", "wait", "until", "app", "notify", "fault", "repeat")
+_LASTING = ("warn", "stall", "recogniser_fails", "store_down", "offline", "unplug")
+_SPEECH = ("audio", "lasts", "soft", "partial", "unsure", "transcript_after")
+_ACTIONS: dict[str, tuple[str, ...]] = {  # each with its own options
+    "say": _SPEECH,
+    "ask": _SPEECH,
+    "noise": ("audio", "soft"),
+    "keys": ("gap",),
+    "mute": (),
+    "hang_up": (),
+    "wait": (),
+    "until": (),
+    "app": ("arguments", "options"),
+    "notify": ("options",),
+    "fault": ("duration", "times", "on"),
+    "repeat": ("steps",),
+}
 
 
 class Step(Part):
@@ -194,7 +221,7 @@ class Step(Part):
     keys: Annotated[str, Field(pattern=r"^[0-9*#]{1,64}$")] | None = None
     gap: Seconds = 0.3
     mute: bool | None = None
-    hang_up: Literal[True] | None = None
+    hang_up: Annotated[Literal[True] | None, YesOrNo] = None
     wait: Literal["idle", "speech", "end"] | Seconds | None = None
     until: Check | None = None
 
@@ -220,6 +247,12 @@ class Step(Part):
         actions = [name for name in _ACTIONS if getattr(self, name) is not None]
         if len(actions) != 1:
             raise ValueError(f"a step needs exactly one of {', '.join(_ACTIONS)}")
+        for option in sorted(self.model_fields_set - {*_ACTIONS, *_ACTIONS[actions[0]], "at", "after", "name", "zero"}):
+            raise ValueError(f"{actions[0]} takes no `{type(self).model_fields[option].alias or option}`")
+        if self.fault in _LASTING and not self.duration:
+            raise ValueError(f"{self.fault} needs `for:`, with how many seconds")
+        if self.until and self.until.kind not in AS_THEY_HAPPEN:
+            raise ValueError(f"until waits for one of {', '.join(AS_THEY_HAPPEN)}; for a sound, use `wait: speech`")
         if bool(self.steps) != bool(self.repeat) or any(step.repeat for step in self.steps):
             raise ValueError("repeat needs steps, none of which repeats")
         if self.app is not None:
@@ -237,14 +270,14 @@ class Run(Part):
     name: str = ""
     providers: Annotated[list[str], Listed, AfterValidator(expand_providers)] = list(PROVIDERS)
     language: str = "en"  # of the caller
-    calls: Annotated[int, Field(ge=1, le=100_000)] = 1  # under `load`
+    calls: Annotated[int, Field(ge=1, le=MAX_CALLS)] = 1  # under `load`
     replays: Annotated[int, Field(ge=1, le=1_000)] = 1  # of its journal
     compare_with: str | None = None  # the name of an earlier run
     store: Literal["memory", "sqlite"] = "memory"
     agent: AgentOptions = AgentOptions()
     line: Line = Line()
     provider: ProviderOptions = ProviderOptions()
-    tools: dict[str, ToolOptions] = {}
+    tools: dict[str, Annotated[ToolOptions, BeforeValidator(lambda options: options or {})]] = {}
     model: list[Rule] = []
     steps: Annotated[list[Step], Field(min_length=1)]
     expect: Annotated[list[Check], Field(min_length=1)]
@@ -264,6 +297,9 @@ class Run(Part):
                 raise ValueError(f"a device's session is never resumed, so {step.fault} needs another channel")
             if step.fault == "voice_stalls" and self.providers != ["cascade"]:
                 raise ValueError("only a cascade has a voice that can stall: add `providers: cascade`")
+        faults = [step.fault for step in self.every_step if step.fault in ("crash", "restart")]
+        if "restart" in faults[::2] or "crash" in faults[1::2]:
+            raise ValueError("a restart follows a crash, and comes before the next")
         if self.store != "sqlite" and any(check.kind == "stored" for check in self.expect):
             raise ValueError("`stored` is the bytes of a real database: add `store: sqlite`")
         return self
@@ -302,6 +338,16 @@ class Scenario(Part):
     path: Path | None = None
     load: Load | None = None
     runs: Annotated[list[Run], Field(min_length=1, max_length=100)]
+
+    @model_validator(mode="after")
+    def _fits_its_load(self) -> Self:
+        if sum(run.calls for run in self.runs) > MAX_CALLS:
+            raise ValueError(f"a load has up to {MAX_CALLS:,} calls in all")
+        if self.load is None and any(run.calls > 1 for run in self.runs):
+            raise ValueError("`calls` is for a load: add `load: {at_once: 10}`")
+        if any(check.kind == "resources" for run in self.runs for check in run.expect):
+            raise ValueError("`resources` is about a whole load: put it under `load: {expect: ...}`")
+        return self
 
     @field_validator("runs")
     @classmethod

@@ -80,6 +80,7 @@ class Stage:
         self._providers: list[Provider] = [self.remote.adapter() if isinstance(self.remote, Vendor) else self.remote]
         if run.provider.fallback:
             self._providers.append(Cascade(self.script, Faults(self.record), "fallback"))
+        self.awaits_secret = False
         self._process = object()
         self._stack = AsyncExitStack()
         # The kinds of fact that cannot be gathered, and why.
@@ -165,6 +166,8 @@ class Stage:
             self._traces.watch(session)
 
     def _note(self, event: Event) -> None:
+        if event.type.startswith("secure_entry."):
+            self.awaits_secret = event.type == "secure_entry.requested"
         if self.daemon and event.type == "session.ended":
             self.record.add("closed")
         fields = {
