@@ -32,21 +32,27 @@ def words_in(pcm):
 class Server:
     def __init__(self):
         self.sockets, self.opening = [], None
+        self.ignores = 0  # requests to finalise
 
     async def accept(self, request, scheme):
         if request.headers["Authorization"] != f"{scheme} key":
             raise web.HTTPUnauthorized
+        if request.query.get("model") == "nova-0":
+            raise web.HTTPBadRequest(text="", headers={"dg-error": "No such model."})
         socket = web.WebSocketResponse()
         await socket.prepare(request)
         self.sockets.append(socket)
         return socket
 
     async def deepgram(self, request):
-        socket, self.opening = await self.accept(request, "Token"), str(request.query)
+        socket, self.opening = await self.accept(request, "Token"), request.query
         start, pcm = 0.0, b""
         await socket.send_json({"type": "Metadata"})
         async for message in socket:
             final = message.type is WSMsgType.TEXT and message.json() == {"type": "Finalize"}
+            if final and self.ignores:
+                self.ignores -= 1
+                continue
             pcm += message.data if message.type is WSMsgType.BINARY else b""
             best = {"transcript": words_in(pcm), "confidence": 1, "words": []}
             result = {
@@ -75,6 +81,9 @@ class Server:
                 assert event.session.type == "transcription"
                 assert not event.session.audio.input.transcription.model_extra
                 self.opening = message.data
+                if "nova-0" in message.data:
+                    await socket.send_json({"type": "error", "error": {"message": "No such model."}})
+                await socket.send_json({"type": "session.updated"})
             elif event.type == "input_audio_buffer.append":
                 pcm += b64decode(event.audio)
                 await send(
@@ -95,16 +104,19 @@ def kind(request):
 
 
 @asynccontextmanager
-async def call(kind, key="key"):
+async def call(kind, key="key", stt=(), **settings):
     server, app = Server(), web.Application()
     app.add_routes([web.get("/v1/listen", server.deepgram), web.get("/v1/realtime", server.openai)])
     async with TestServer(app) as listening:
         part = {"type": "openai", "base_url": str(listening.make_url("/v1")), "api_key": key, "timeout_s": 60}
-        provider = create_provider("c", {"type": "cascade", "stt": part | {"type": kind}, "llm": part, "tts": part})
+        stages = {"stt": part | {"type": kind, **dict(stt)}, "llm": part, "tts": part}
+        provider = create_provider("c", {"type": "cascade", **stages})
         try:
             await provider.warm(SessionSettings())
             log = EventLog()
-            session = await provider.open(SessionSettings(input_rate=24_000, vocabulary=["Okafor & Co"]), log)
+            session = await provider.open(
+                SessionSettings(**{"input_rate": 24_000, "vocabulary": ["Okafor & Co"], **settings}), log
+            )
             yield server, session, log
             await session.close()
         finally:
@@ -133,7 +145,7 @@ async def test_captions_follow_the_speech_and_a_turn_grows_across_a_pause(kind):
         session.send_audio(spoken("yes"))
         assert await previewed(session, log, "b", 1) == "yes"
     assert not any(event.final for event in log.of(UserTranscript))
-    assert "Okafor & Co" in server.opening
+    assert "Okafor & Co" in str(server.opening)
 
 
 async def test_a_word_that_the_detector_missed_is_a_final_transcript_and_a_discarded_one_is_not(kind):
@@ -167,6 +179,33 @@ async def test_a_stream_that_drops_in_mid_turn_loses_no_word(kind):
 
 
 async def test_a_wrong_key_is_found_before_the_first_call(kind):
-    with pytest.raises(ProviderError, match="refused the key"):
+    with pytest.raises(ProviderError, match="Check its api_key"):
         async with call(kind, key="wrong"):
             pass
+
+
+async def test_a_wrong_model_is_found_before_the_first_call_in_the_servers_own_words(kind):
+    with pytest.raises(ProviderError, match="No such model") as refusal:
+        async with call(kind, stt={"model": "nova-0"}):
+            pass
+    assert not refusal.value.retryable
+
+
+@pytest.mark.parametrize(("spoken_in", "asked_for"), [("ru", "multi"), ("zh", "zh")])
+async def test_deepgram_gets_no_more_terms_than_it_takes_and_no_leave_to_train(spoken_in, asked_for):
+    vocabulary = [f"Surname{number}" for number in range(1_000)]
+    async with call("deepgram", language=spoken_in, vocabulary=vocabulary) as (server, session, log):
+        session.begin_turn("a")
+        session.send_audio(spoken("on"))
+        await log.next(UserTranscript)
+    assert (server.opening["language"], server.opening["mip_opt_out"]) == (asked_for, "true")
+    assert server.opening.getall("keyterm") == vocabulary[:73]
+
+
+async def test_deepgram_is_asked_again_when_it_does_not_answer_a_request_to_finalise():
+    async with call("deepgram") as (server, session, log):
+        server.ignores = 1
+        session.begin_turn("a")
+        session.send_audio(spoken("monday"))
+        assert await previewed(session, log, "a", 1) == "monday"
+    assert not log.of(Degraded)

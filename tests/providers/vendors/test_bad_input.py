@@ -213,3 +213,33 @@ async def test_a_result_that_is_not_valid_unicode_still_arrives(kind):
         wire.session.send_tool_result(ToolCall("r0", "call_1", "lookup", "{}"), "café \udce9", quiet=True)
         assert (await wire.ask("r1")).status == "completed"
     assert "café ?" in str(wire.vendor.prompts[0].context)
+
+
+def _endless(kind, what):
+    if kind == "gemini":
+        return {
+            "audio": lambda _: {"serverContent": {"modelTurn": {"parts": [{"inlineData": {"data": "A" * 2**20}}]}}},
+            "text": lambda _: {"serverContent": {"outputTranscription": {"text": "on " * 300}}},
+            "transcript": lambda _: {"serverContent": {"inputTranscription": {"text": "on " * 300}}},
+            "calls": lambda _: {"toolCall": {"functionCalls": [{"name": "lookup"}] * 100}},
+        }[what]
+    call = {"type": "function_call", "status": "completed", "name": "lookup"}
+    return {
+        "audio": lambda _: {"type": "response.output_audio.delta", "response_id": "w", "delta": "A" * 2**20},
+        "text": lambda _: {"type": "response.output_text.delta", "response_id": "w", "delta": "on " * 300},
+        "transcript": lambda _: {"type": "conversation.item.input_audio_transcription.delta", "delta": "on " * 300},
+        "calls": lambda n: {
+            "type": "response.output_item.done",
+            "response_id": "w",
+            "item": call | {"call_id": f"{n}"},
+        },
+    }[what]
+
+
+@pytest.mark.parametrize("kind", ["openai", "gemini"])
+@pytest.mark.parametrize("what", ["audio", "text", "transcript", "calls"])
+@virtual_time
+async def test_output_that_never_ends_costs_its_connection(kind, what):
+    async with connected(kind, strict=False) as wire:
+        await wire.feed(*map(_endless(kind, what), range(70)))
+    assert [lost.error.code for lost in wire.all(ConnectionLost)] == ["malformed"]

@@ -50,7 +50,7 @@ async def test_under_core_control_a_commit_alone_starts_no_reply(kind):
         wire.speak(and_stop=False)
         wire.session.commit_turn("turn-1.1")
         await wire.next(UserTranscript, item_id="turn-1.1", text="A slot on Monday.", final=True)
-        assert not wire.vendor.prompts
+        assert not wire.all(ResponseStarted)
         await wire.ask("r1")
     assert [prompt.context for prompt in wire.vendor.prompts] == [[Message("user", "A slot on Monday.")]]
     assert wire.text("r1") == "Monday is free."

@@ -6,6 +6,7 @@ import base64
 import pytest
 
 from antiphon.core.context import Message
+from antiphon.errors import ProviderError
 from antiphon.ports.provider import (
     AudioDelta,
     ConnectionLost,
@@ -170,3 +171,55 @@ async def test_a_quota_that_runs_out_with_no_fallback_is_not_called_a_reconnecti
     await session.close()
     assert [type(event) for event in events] == [ConnectionLost]
     assert len(vendor.connections) == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "host"),
+    [
+        ({"region": "cn-hongkong"}, "cn-hongkong.dashscope.aliyuncs.com"),
+        ({"region": "eu-central-1", "workspace_id": "ws1"}, "ws1.eu-central-1.maas.aliyuncs.com"),
+    ],
+)
+@virtual_time
+async def test_qwen_stays_in_its_region(fields, host):
+    async with connected("qwen", fields=fields) as wire:
+        pass
+    assert wire.vendor.targets[0].url.host == host
+    with pytest.raises(ValueError, match="workspace_id"):
+        wire.vendor.provider(region="eu-central-1")
+
+
+@pytest.mark.parametrize(
+    ("code", "retryable"),
+    [
+        ("Throttling.RateQuota", True),
+        ("InternalError", True),
+        ("AccessDenied.Unpurchased", False),
+        ("Model.NotExist", False),
+    ],
+)
+@virtual_time
+async def test_qwens_codes_say_whether_to_try_again_before_and_after_the_opening(code, retryable):
+    vendor, events = stand_in("qwen"), []
+    session = await vendor.provider().open(SessionSettings(), events.append)
+    vendor.peer.error(code, "No.")
+    accept = vendor.accept
+
+    async def accept_and_refuse(target):
+        peer = await accept(target)
+        peer.error(code, "No.")
+        return peer
+
+    vendor.accept = accept_and_refuse
+    with pytest.raises(ProviderError) as refusal:
+        await vendor.provider().open(SessionSettings(), [].append)
+    await session.close()
+    assert refusal.value.retryable == events[0].error.retryable == retryable
+
+
+@virtual_time
+async def test_a_truncation_that_xai_refuses_is_no_fault():
+    async with connected("xai") as wire:
+        wire.vendor.peer.error("invalid_operation", "Truncation failed.")
+        await asyncio.sleep(1)
+    assert not wire.all(Degraded)

@@ -112,12 +112,12 @@ class _Workshop:
         if isinstance(settings, Deepgram):
             from antiphon.providers.cascade.hosted.deepgram import DeepgramRecogniser
 
-            return DeepgramRecogniser(settings, self._pool)
+            return DeepgramRecogniser(settings)
         if isinstance(settings, OpenAILive):
             from antiphon.providers.cascade.hosted.openai_live import OpenAILiveRecogniser
 
-            return OpenAILiveRecogniser(settings, self._pool)
-        from antiphon.providers.cascade.hosted.openai_audio import OpenAIRecogniser
+            return OpenAILiveRecogniser(settings)
+        from antiphon.providers.cascade.hosted.openai_transcription import OpenAIRecogniser
 
         return OpenAIRecogniser(settings, self._pool)
 
@@ -135,7 +135,7 @@ class _Workshop:
             from antiphon.models.piper import PiperSpeaker
 
             return PiperSpeaker(settings)
-        from antiphon.providers.cascade.hosted.openai_audio import OpenAISpeaker
+        from antiphon.providers.cascade.hosted.openai_speech import OpenAISpeaker
 
         return OpenAISpeaker(settings, self._pool)
 

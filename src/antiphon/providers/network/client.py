@@ -1,19 +1,19 @@
-"""How adapters reach a vendor. Stand-ins replace it, so that a call can run in memory and on virtual time."""
+"""Sockets and requests to a service. Stand-ins replace them, so that a call can run in memory and on virtual time."""
 
 import asyncio
-import ipaddress
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 import aiohttp
-import orjson
 from yarl import URL
 
-Json = dict[str, Any]
+from antiphon.providers.network.addresses import proxy_for
+from antiphon.providers.network.frames import Json, encode
 
 MAX_FRAME_BYTES = 4 << 20  # a minute of speech in one frame
-_MAX_BODY_BYTES = 1 << 20
+MAX_BODY_BYTES = 1 << 20
+_KEEP_ALIVE_S = 60
 _HEARTBEAT_S = 10.0  # finds a connection that died without a word
 _CLOSE_S = 0.5
 
@@ -46,7 +46,7 @@ class Closed(Exception):
 class Socket(Protocol):
     """`send` and `receive` raise `Closed`."""
 
-    async def send(self, frame: bytes) -> None: ...
+    async def send(self, frame: bytes, *, binary: bool = False) -> None: ...
 
     async def receive(self) -> str | bytes: ...
 
@@ -61,26 +61,15 @@ class Network(Protocol):
     async def post(self, target: Target, body: Json) -> bytes: ...
 
 
-def is_loopback(url: URL) -> bool:
-    try:
-        return url.host == "localhost" or ipaddress.ip_address(url.host or "").is_loopback
-    except ValueError:
-        return False
-
-
-def is_private_channel(url: URL, secure: str, plain: str) -> bool:
-    """Whether a credential may be sent there."""
-    return bool(url.host) and not url.user and (url.scheme == secure or (url.scheme == plain and is_loopback(url)))
-
-
 class Internet:
     async def dial(self, target: Target) -> Socket:
-        client = _client()
+        client = new_client()
         try:
             socket = await client.ws_connect(
                 target.url,
                 headers=target.headers,
                 protocols=target.protocols,
+                proxy=proxy_for(target.url),
                 heartbeat=_HEARTBEAT_S,
                 max_msg_size=MAX_FRAME_BYTES,
                 timeout=aiohttp.ClientWSTimeout(ws_close=_CLOSE_S),
@@ -88,26 +77,27 @@ class Internet:
         except BaseException as error:
             await client.close()
             if isinstance(error, aiohttp.ClientError | OSError):
-                raise _unreachable(error) from None
+                raise unreachable(error) from None
             raise
         return _WebSocket(client, socket)
 
     async def post(self, target: Target, body: Json) -> bytes:
         headers = {**target.headers, "Content-Type": "application/json"}
         try:
-            async with _client() as client, client.post(target.url, headers=headers, data=orjson.dumps(body)) as reply:
-                return await _read_body(reply)
+            async with new_client() as client:
+                reply = await client.post(target.url, headers=headers, data=encode(body), proxy=proxy_for(target.url))
+                return await read_body(reply)
         except (aiohttp.ClientError, OSError) as error:
-            raise _unreachable(error) from None
+            raise unreachable(error) from None
 
 
 class _WebSocket:
     def __init__(self, client: aiohttp.ClientSession, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._client, self._socket = client, socket
 
-    async def send(self, frame: bytes) -> None:
+    async def send(self, frame: bytes, *, binary: bool = False) -> None:
         try:
-            await self._socket.send_frame(frame, aiohttp.WSMsgType.TEXT)
+            await self._socket.send_frame(frame, aiohttp.WSMsgType.BINARY if binary else aiohttp.WSMsgType.TEXT)
         except (aiohttp.ClientError, OSError):
             raise Closed from None
 
@@ -131,30 +121,39 @@ class _WebSocket:
             await self._client.close()
 
 
-def _client() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(middlewares=(_accept_only_success,), cookie_jar=aiohttp.DummyCookieJar())
+def new_client() -> aiohttp.ClientSession:
+    """Its requests raise `Refused`, and have no time limit of their own once connected."""
+    return aiohttp.ClientSession(
+        # Calls are limited where they are admitted. A limit here would make one call wait for another.
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S, ttl_dns_cache=300),
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
+        headers={"Accept-Encoding": "identity"},  # compression holds back the first bytes of a stream
+        cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=(_accept_only_success,),
+    )
 
 
 async def _accept_only_success(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """Redirects are refused with the rest, as following one would hand the credential to another host."""
+    """A redirect is refused too: following it would hand a credential or the user's words to another host."""
     reply = await send(request)
     if reply.status < 300:
         return reply
     async with reply:
         wait = reply.headers.get("Retry-After", "")
-        body = (await _read_body(reply)).decode(errors="replace")
+        body = (await read_body(reply)).decode(errors="replace") or reply.headers.get("dg-error", "")  # Deepgram's
         raise Refused(reply.status, body, float(wait) if wait.isdecimal() else 0.0)
 
 
-async def _read_body(reply: aiohttp.ClientResponse) -> bytes:
+async def read_body(reply: aiohttp.ClientResponse) -> bytes:
+    """The body, or its first `MAX_BODY_BYTES`."""
     try:
-        return await reply.content.readexactly(_MAX_BODY_BYTES)
+        return await reply.content.readexactly(MAX_BODY_BYTES)
     except asyncio.IncompleteReadError as whole:
         return whole.partial
 
 
-def _unreachable(error: BaseException) -> Closed:
+def unreachable(error: BaseException) -> Closed:
     # The library's own message may quote the URL, and with it a token.
     return Closed(reason=type(error).__name__)

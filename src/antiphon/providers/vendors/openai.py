@@ -1,25 +1,25 @@
 """OpenAI Realtime, in its current protocol and in the legacy one that some gateways still speak."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
 from yarl import URL
 
-from antiphon.ports.provider import Features, ResponseRequest, SessionInfo, TurnControl, Usage
+from antiphon.ports.provider import Features, ResponseRequest, TurnControl, Usage
 from antiphon.providers.descriptor import Descriptor
-from antiphon.providers.network.client import Json, Target
-from antiphon.providers.vendors.items.responses import Handlers, ItemSession
-from antiphon.providers.vendors.shared.connection import Opening, count_of, text_of
+from antiphon.providers.network.client import Target
+from antiphon.providers.network.frames import Json, count_of, given, text_of
+from antiphon.providers.recognition_hints import openai_transcription, primary_language
+from antiphon.providers.vendors.items.responses import ItemSession
+from antiphon.providers.vendors.shared.connection import Opening, remember
 from antiphon.providers.vendors.shared.provider import (
     Endpoint,
     Name,
     VendorProvider,
     VendorSettings,
-    choose_turn_control,
     declare,
-    given,
+    describe_session,
 )
 from antiphon.providers.vendors.shared.wording import instructions_for
 
@@ -46,31 +46,18 @@ class OpenAISettings(VendorSettings):
 class OpenAISession(ItemSession):
     lifetime_s = 3_600.0
     cancels_by_id = True
+    output_prefix = "response.output_"
 
     def __init__(self, opening: Opening, config: OpenAISettings) -> None:
-        super().__init__(opening)
+        super().__init__(opening, describe_session(opening, RATE, TURN_CONTROLS, FEATURES))
         self._config = config
-        control = choose_turn_control(opening.settings, TURN_CONTROLS)
-        features = replace(FEATURES, speech_boundaries=control != "core")
-        self.info = SessionInfo(opening.provider, opening.model, RATE, control, features)
-        self._offer_commits()
         self._handlers |= {
             "conversation.item.input_audio_transcription.delta": self._on_transcript_delta,
             "response.function_call_arguments.done": self._hold_call,
-            **self._output_handlers(),
+            **self._output_handlers(self.output_prefix),
         }
 
-    def _output_handlers(self) -> Handlers:
-        return {
-            "conversation.item.added": self._on_item_announced,
-            "response.output_audio.delta": self._on_audio,
-            "response.output_audio_transcript.delta": self._on_text,
-            "response.output_audio_transcript.done": self._on_text_done,
-            "response.output_text.delta": self._on_text,
-            "response.output_text.done": self._on_text_done,
-        }
-
-    def _greet(self) -> None:
+    def _on_open(self) -> None:
         self._tell("session.update", session={**self._agent_fields(), **self._audio_fields()})
 
     def _agent_fields(self) -> Json:
@@ -88,14 +75,8 @@ class OpenAISession(ItemSession):
         }
 
     def _transcription(self) -> Json:
-        model, language = self._config.transcription_model, self._language()
-        if model not in ("gpt-transcribe", "gpt-live-transcribe"):
-            return given(model=model, language=language)
-        keywords = list(self._settings.vocabulary) or None
-        return given(model=model, languages=[language] if language else None, keywords=keywords)
-
-    def _language(self) -> str | None:
-        return self._settings.language.partition("-")[0].lower() if self._settings.language else None
+        language, vocabulary = self._settings.language, self._settings.vocabulary
+        return openai_transcription(self._config.transcription_model, [language] if language else [], vocabulary)
 
     def _detection(self) -> Json | None:
         config, automatic = self._config, self.info.turn_control == "provider"
@@ -126,7 +107,7 @@ class OpenAISession(ItemSession):
     def _hold_call(self, frame: Json) -> None:
         """This fires for a call cut short too, so it counts only if the response completes."""
         if response := self._response_of(frame):
-            response.calls.append(frame)
+            remember(response.held_calls, text_of(frame, "call_id"), frame)
 
     def _on_transcript_delta(self, frame: Json) -> None:
         item = self._user_item(frame)
@@ -139,39 +120,22 @@ class OpenAISession(ItemSession):
             self._emit(Usage(count_of(usage, "input_tokens"), count_of(usage, "output_tokens"), audio_seconds=seconds))
         super()._on_transcribed(frame)
 
-    def _usage(self, done: Json) -> Usage:
-        usage = done["response"].get("usage") or {}
-        return Usage(
-            count_of(usage, "input_tokens"),
-            count_of(usage, "output_tokens"),
-            count_of(usage.get("input_token_details") or {}, "audio_tokens"),
-            count_of(usage.get("output_token_details") or {}, "audio_tokens"),
-        )
-
 
 class LegacySession(OpenAISession):
     assistant_text = "text"
     lifetime_s = 1_800.0
-
-    def _output_handlers(self) -> Handlers:
-        return {
-            "conversation.item.created": self._on_item_announced,
-            "response.audio.delta": self._on_audio,
-            "response.audio_transcript.delta": self._on_text,
-            "response.audio_transcript.done": self._on_text_done,
-            "response.text.delta": self._on_text,
-            "response.text.done": self._on_text_done,
-        }
+    output_prefix = "response."
 
     def _agent_fields(self) -> Json:
         return {name: value for name, value in super()._agent_fields().items() if name != "type"}
 
     def _audio_fields(self) -> Json:
+        language = primary_language(self._settings.language) if self._settings.language else None
         return {
             "modalities": ["text", "audio"],
             "input_audio_format": "pcm16",
             "output_audio_format": "pcm16",
-            "input_audio_transcription": given(model=self._config.transcription_model, language=self._language()),
+            "input_audio_transcription": given(model=self._config.transcription_model, language=language),
             "turn_detection": self._detection(),
             **given(voice=self._config.voice),
         }

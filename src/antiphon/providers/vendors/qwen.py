@@ -1,33 +1,36 @@
 """Qwen-Audio Realtime on DashScope. It resembles OpenAI's legacy protocol, but is its own."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from yarl import URL
 
 from antiphon.core.context import Message
-from antiphon.ports.provider import Features, ResponseRequest, SessionInfo, TurnControl, Usage
+from antiphon.ports.provider import Features, ResponseRequest, TurnControl
 from antiphon.providers.descriptor import Descriptor
-from antiphon.providers.network.client import Json, Target
+from antiphon.providers.network.client import Target
+from antiphon.providers.network.frames import Json, given, text_of
 from antiphon.providers.vendors.items.responses import ItemSession
-from antiphon.providers.vendors.shared.connection import Opening, count_of, text_of
+from antiphon.providers.vendors.shared.connection import Opening
 from antiphon.providers.vendors.shared.provider import (
     Endpoint,
     Label,
     Name,
     VendorProvider,
     VendorSettings,
-    choose_turn_control,
     declare,
-    given,
+    describe_session,
 )
 from antiphon.providers.vendors.shared.wording import NO_TOOLS, YOUR_TURN, instructions_for, read_aloud
 
 TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
 FEATURES = Features(delete_item=True, speech_boundaries=True)
-_SHARED_HOSTS = {"cn-beijing": "dashscope.aliyuncs.com", "ap-southeast-1": "dashscope-intl.aliyuncs.com"}
+_SHARED_HOSTS = {
+    "cn-beijing": "dashscope.aliyuncs.com",
+    "cn-hongkong": "cn-hongkong.dashscope.aliyuncs.com",
+    "ap-southeast-1": "dashscope-intl.aliyuncs.com",
+}
 _MAX_HISTORY_TURNS = 50  # the most allowed; older turns are dropped without notice
 
 
@@ -37,43 +40,45 @@ class QwenSettings(VendorSettings):
     model: Name = "qwen-audio-3.0-realtime-plus"
     endpoint: Endpoint | None = None
     workspace_id: Label | None = None
-    region: Literal["cn-beijing", "ap-southeast-1"] = "cn-beijing"
+    region: Literal["cn-beijing", "cn-hongkong", "ap-southeast-1", "ap-northeast-1", "eu-central-1", "us-east-1"] = (
+        "cn-beijing"
+    )
     turn_detection: Name = Field(default="server_vad", description="server_vad, smart_turn, or a newer type")
     turn_detection_threshold: float | None = Field(default=None, ge=-1, le=1)
     turn_detection_silence_ms: int | None = Field(default=None, ge=200, le=6_000)
     enable_speech_emotion: bool = True
 
+    @model_validator(mode="after")
+    def _check_region(self) -> Self:
+        """Alibaba's own SDK sends such calls to Singapore instead."""
+        if not (self.workspace_id or self.endpoint or self.region in _SHARED_HOSTS):
+            raise ValueError(f"the region {self.region} is reached only through a workspace. Set workspace_id")
+        return self
+
     @property
     def url(self) -> URL:
+        if self.endpoint:
+            return URL(self.endpoint)
         workspace = self.workspace_id
         host = f"{workspace}.{self.region}.maas.aliyuncs.com" if workspace else _SHARED_HOSTS[self.region]
-        return URL(self.endpoint or f"wss://{host}/api-ws/v1/realtime")
+        return URL(f"wss://{host}/api-ws/v1/realtime")
 
 
 class QwenSession(ItemSession):
     cancels_on_speech = True
+    usage_details = "tokens_details"
 
     def __init__(self, opening: Opening, config: QwenSettings) -> None:
-        super().__init__(opening)
+        super().__init__(opening, describe_session(opening, 16_000, TURN_CONTROLS, FEATURES))
         self._config = config
-        control = choose_turn_control(opening.settings, TURN_CONTROLS)
-        self.info = SessionInfo(
-            opening.provider, opening.model, 16_000, control, replace(FEATURES, speech_boundaries=control != "core")
-        )
         self._user_has_written = False
-        self._offer_commits()
         self._handlers |= {
-            "conversation.item.created": self._on_item_announced,
             "conversation.item.input_audio_transcription.delta": self._on_transcript_so_far,
-            "response.audio.delta": self._on_audio,
-            "response.audio_transcript.delta": self._on_text,
-            "response.audio_transcript.done": self._on_text_done,
-            "response.text.delta": self._on_text,
-            "response.text.done": self._on_text_done,
             "response.function_call_arguments.done": self._on_call_arguments,
+            **self._output_handlers("response."),
         }
 
-    def _greet(self) -> None:
+    def _on_open(self) -> None:
         session = {
             **self._agent_fields(),
             **given(voice=self._config.voice),
@@ -105,7 +110,7 @@ class QwenSession(ItemSession):
             tool_choice="none" if verbatim or not request.allow_tools else None,
             modalities=["text"] if request.text_only else None,
         )
-        return self._tell("response.create", **given(response=response or None))
+        return self._tell("response.create", response=response)
 
     def _cue_for(self, request: ResponseRequest) -> str:
         """Qwen refuses to respond before the user's first message.
@@ -127,15 +132,6 @@ class QwenSession(ItemSession):
 
     def _on_transcript_so_far(self, frame: Json) -> None:
         self._transcribe(self._user_item(frame), text_of(frame, "text") + text_of(frame, "stash"), final=False)
-
-    def _usage(self, done: Json) -> Usage:
-        usage = done["response"].get("usage") or {}
-        return Usage(
-            count_of(usage, "input_tokens"),
-            count_of(usage, "output_tokens"),
-            count_of(usage.get("input_tokens_details") or {}, "audio_tokens"),
-            count_of(usage.get("output_tokens_details") or {}, "audio_tokens"),
-        )
 
 
 class QwenProvider(VendorProvider[QwenSettings]):

@@ -8,20 +8,21 @@ from pydantic import Field
 from yarl import URL
 
 from antiphon.core.context import Message, ToolExchange
-from antiphon.ports.provider import Features, ResponseRequest, SessionInfo, TurnControl, Usage
+from antiphon.ports.provider import Features, ResponseRequest, TurnControl, Usage
 from antiphon.providers.descriptor import Descriptor
-from antiphon.providers.network.client import Json, Target
+from antiphon.providers.network.client import Target
+from antiphon.providers.network.frames import Json, count_of, given, text_of
+from antiphon.providers.recognition_hints import key_terms
 from antiphon.providers.vendors.items.responses import ItemSession
 from antiphon.providers.vendors.items.user_turns import UserItem
-from antiphon.providers.vendors.shared.connection import Opening, count_of, new_id, remember, text_of
+from antiphon.providers.vendors.shared.connection import Opening, new_id, remember
 from antiphon.providers.vendors.shared.provider import (
     Endpoint,
     Name,
     VendorProvider,
     VendorSettings,
-    choose_turn_control,
     declare,
-    given,
+    describe_session,
 )
 from antiphon.providers.vendors.shared.wording import instructions_for, tool_note
 
@@ -50,41 +51,31 @@ class XaiSession(ItemSession):
     lifetime_s = 7_200.0
 
     def __init__(self, opening: Opening, config: XaiSettings) -> None:
-        super().__init__(opening)
-        self._config = config
         settings = opening.settings
-        control = choose_turn_control(settings, TURN_CONTROLS)
         input_rate, self.output_rate = (
             rate if rate in _RATES else 24_000 for rate in (settings.input_rate, settings.output_rate)
         )
-        features = replace(FEATURES, speech_boundaries=control != "core")
-        self.info = SessionInfo(opening.provider, opening.model, input_rate, control, features)
+        super().__init__(opening, describe_session(opening, input_rate, TURN_CONTROLS, FEATURES))
+        self._config = config
         self._billed_s = 0.0
         self._stands_s: dict[str, float] = {}  # for each item's latest text
         self._resumed: dict[str, UserItem] = {}  # by the id of the item that goes on from each
-        self._offer_commits()
         self._handlers |= {
-            "conversation.item.added": self._on_item_announced,
             "conversation.item.input_audio_transcription.updated": self._on_transcribed,
             "response.function_call_arguments.done": self._on_call_arguments,
             "response.cancelled": self._on_done,
+            **self._output_handlers("response.output_"),
+            **self._output_handlers("response."),
         }
-        for prefix in ("response.output_", "response."):
-            self._handlers |= {
-                f"{prefix}audio.delta": self._on_audio,
-                f"{prefix}audio_transcript.delta": self._on_text,
-                f"{prefix}audio_transcript.done": self._on_text_done,
-                f"{prefix}text.delta": self._on_text,
-            }
 
     def discard_turn(self, item_id: str) -> None:
         # A resumed item holds earlier words too, which must stay.
         if item_id not in self._resumed:
             super().discard_turn(item_id)
 
-    def _greet(self) -> None:
+    def _on_open(self) -> None:
         config, settings = self._config, self._settings
-        keyterms = [term for term in settings.vocabulary if len(term) <= 50][:100]
+        keyterms = key_terms(settings.vocabulary)
         transcription = given(model="grok-transcribe", language_hint=settings.language, keyterms=keyterms or None)
         detection = given(
             type="server_vad",
@@ -160,7 +151,7 @@ class XaiSession(ItemSession):
 
     def _stop_item(self, item: UserItem) -> None:
         super()._stop_item(item)
-        if item.text:
+        if item.id in self._stands_s:
             self._await_last_words(item)
 
     def _await_last_words(self, item: UserItem) -> None:

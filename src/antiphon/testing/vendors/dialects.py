@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from antiphon.providers.network.client import Json
+from antiphon.providers.network.frames import Json
 from antiphon.testing.vendors.items import TRANSCRIPTION, ItemPeer
 from antiphon.testing.vendors.peer import Item
 from antiphon.testing.vendors.script import Said

@@ -5,12 +5,10 @@ import base64
 
 import orjson
 
-from antiphon.providers.network.client import Json
+from antiphon.providers.network.frames import Json
 from antiphon.providers.vendors.shared.connection import new_id
 from antiphon.testing.vendors.peer import CHUNK_S, Item, Observed, Peer
 from antiphon.testing.vendors.script import Call, Reply, Script
-
-_PAUSE_S = 0.06  # with detection off, audio that stops for this long is transcribed
 
 
 class GeminiPeer(Peer):
@@ -24,7 +22,6 @@ class GeminiPeer(Peer):
         self._conversing = False
         self._in_activity = False
         self._turn: asyncio.Task[None] | None = None
-        self._pause: asyncio.Task[None] | None = None
         self._transcribed_at = 0.0
         self._blocked_on: list[Item] = []
         self._blocking = True
@@ -100,10 +97,6 @@ class GeminiPeer(Peer):
             self._require(value["mimeType"] == "audio/pcm;rate=16000", "input rate")
             self._require(self._detects or self._in_activity, "audio outside an activity")
             self._listen(value["data"], detect=self._detects)
-            if not self._detects:
-                if self._pause:
-                    self._pause.cancel()
-                self._pause = self.later(_PAUSE_S, self._transcribe)
         elif kind == "text":
             self._interrupt()
             self.items.append(Item("", "user", value))
@@ -145,6 +138,7 @@ class GeminiPeer(Peer):
         self._interrupt()
 
     def _speech_stopped(self) -> None:
+        """Nothing is transcribed while an activity is open."""
         self._transcribe()
         self._respond()
 

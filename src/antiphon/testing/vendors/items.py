@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import orjson
 
-from antiphon.providers.network.client import Json
+from antiphon.providers.network.frames import Json
 from antiphon.providers.vendors.shared.connection import new_id
 from antiphon.testing.vendors.peer import CHUNK_S, Item, Observed, Peer
 from antiphon.testing.vendors.script import Call, Reply, Said, Script

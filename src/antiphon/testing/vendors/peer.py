@@ -11,7 +11,8 @@ import numpy as np
 import orjson
 
 from antiphon.core.context import ContextItem, Message, Role, ToolExchange
-from antiphon.providers.network.client import Closed, Json
+from antiphon.providers.network.client import Closed
+from antiphon.providers.network.frames import Json
 from antiphon.providers.vendors.shared.wording import read_aloud
 from antiphon.testing.vendors.script import WORD_S, Prompt, Reply, Said, Script, Utterance
 

@@ -9,7 +9,8 @@ import orjson
 from aiohttp import web
 from yarl import URL
 
-from antiphon.providers.network.client import Closed, Json, Refused, Socket, Target
+from antiphon.providers.network.client import Closed, Refused, Socket, Target
+from antiphon.providers.network.frames import Json
 from antiphon.testing.vendors.peer import Peer
 
 
@@ -34,7 +35,7 @@ class _Pipe:
     def __init__(self, peer: Peer) -> None:
         self._peer = peer
 
-    async def send(self, frame: bytes) -> None:
+    async def send(self, frame: bytes, *, binary: bool = False) -> None:
         if self._peer.closure:
             raise Closed
         self._peer.receive(frame)

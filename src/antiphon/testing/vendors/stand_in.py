@@ -10,7 +10,8 @@ from yarl import URL
 
 from antiphon.core.context import ContextItem
 from antiphon.ports.provider import Provider
-from antiphon.providers.network.client import Json, Refused, Target
+from antiphon.providers.network.client import Refused, Target
+from antiphon.providers.network.frames import Json
 from antiphon.providers.registry import descriptors
 from antiphon.providers.vendors.shared.connection import new_id
 from antiphon.providers.vendors.shared.provider import VendorProvider

@@ -1,25 +1,26 @@
-"""The HTTP side of OpenAI-compatible parts: one pool of warm connections, and errors in plain words."""
+"""The HTTP side of OpenAI-compatible parts: one pool of warm connections, and one more try after a hiccup."""
 
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
 
 import aiohttp
-import orjson
 from yarl import URL
 
-from antiphon.providers.cascade.hosted.refusals import garbled, refusal, unreachable
 from antiphon.providers.cascade.hosted.settings import Hosted
+from antiphon.providers.network.addresses import proxy_for
+from antiphon.providers.network.channel import OPEN_LIMIT_S
+from antiphon.providers.network.client import Refused, new_client, read_body, unreachable
+from antiphon.providers.network.failures import Failures
+from antiphon.providers.network.frames import Json, encode
 
-KEEP_ALIVE_S = 60
 # After this long unused, a server may have closed our connections, so they are opened again while the user speaks.
 STALE_S = 20
-MAX_BODY = 1 << 20
 
 # What reading an answer of the wrong shape raises.
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, aiohttp.http.HttpProcessingError)
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, aiohttp.http.HttpProcessingError)
 _DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError)
 
 
@@ -28,20 +29,13 @@ class Pool:
 
     def __init__(self) -> None:
         self.parts: list[HttpPart] = []
-        self._session: aiohttp.ClientSession | None = None
+        self._client: aiohttp.ClientSession | None = None
         self._freshening: asyncio.Future[Any] | None = None
 
     @property
-    def session(self) -> aiohttp.ClientSession:
-        if not self._session:
-            self._session = aiohttp.ClientSession(
-                # Calls are limited where they are admitted. A limit here would make one call wait for another.
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_S, ttl_dns_cache=300),
-                timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                headers={"Accept-Encoding": "identity"},  # compression holds back the first bytes of a stream
-            )
-        return self._session
+    def client(self) -> aiohttp.ClientSession:
+        self._client = self._client or new_client()
+        return self._client
 
     def freshen(self) -> None:
         stale = [part for part in self.parts if time.monotonic() - part.used_at > STALE_S]
@@ -52,9 +46,9 @@ class Pool:
         if self._freshening:
             self._freshening.cancel()
             await asyncio.wait([self._freshening])
-        session, self._session = self._session, None
-        if session:
-            await session.close()
+        client, self._client = self._client, None
+        if client:
+            await client.close()
 
 
 class HttpPart:
@@ -62,25 +56,27 @@ class HttpPart:
 
     def __init__(self, pool: Pool, settings: Hosted, path: str) -> None:
         self.patience_s = settings.timeout_s
-        self._pool = pool
         self.used_at = 0.0
-        self._hosted = settings
+        self._pool = pool
+        self._failures = failures_of(settings)
         self._url = route(settings, path)
         self._models_url = route(settings, "models")
-        self._headers = {"Authorization": f"Bearer {settings.key}"} if settings.key else {}
+        headers = {"Authorization": f"Bearer {settings.key}"} if settings.key else {}
+        self._how: dict[str, Any] = {"headers": headers, "proxy": proxy_for(self._url)}
         pool.parts.append(self)
 
     async def warm(self) -> None:
         """Open a connection, and learn early of a wrong address or key. A server need not list its models."""
         self.used_at = time.monotonic()
         try:
-            async with asyncio.timeout(10), self._pool.session.get(self._models_url, headers=self._headers) as response:
-                body = await read_body(response)
+            async with asyncio.timeout(OPEN_LIMIT_S), self._pool.client.get(self._models_url, **self._how) as response:
+                await read_body(response)
+        except Refused as refusal:
+            # A key that is restricted to some routes is refused here for lack of a scope, and still works on ours.
+            if refusal.status == 401 and "scope" not in refusal.body:
+                raise self._failures.not_served(refusal) from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise unreachable(self._hosted, error) from None
-        # A key that is restricted to some routes is refused here for lack of a scope, and still works on ours.
-        if response.status == 401 and b"scope" not in body:
-            raise refusal(self._hosted, response.status, body)
+            raise self._failures.not_served(unreachable(error)) from None
 
     async def close(self) -> None:
         await self._pool.close()
@@ -91,22 +87,29 @@ class HttpPart:
         self.used_at = time.monotonic()
         try:
             async with await self._send(body) as response:
-                if response.status != 200:
-                    raise refusal(self._hosted, response.status, await read_body(response))
                 yield response
+        except Refused as refusal:
+            raise self._failures.not_served(refusal) from None
         except aiohttp.ClientError as error:
-            raise unreachable(self._hosted, error) from None
-        except MALFORMED:
-            raise garbled(self._hosted) from None
+            raise self._failures.not_served(unreachable(error)) from None
+        except _MALFORMED:
+            raise self._failures.malformed() from None
 
     async def _send(self, body: Callable[[], aiohttp.Payload]) -> aiohttp.ClientResponse:
         # A pooled connection may have been closed at the far end, and a gateway may hiccup. Each gets one more try.
-        with suppress(*_DROPPED):
-            response = await self._pool.session.post(self._url, data=body(), headers=self._headers)
-            if response.status < 500:
-                return response
-            response.close()
-        return await self._pool.session.post(self._url, data=body(), headers=self._headers)
+        try:
+            return await self._pool.client.post(self._url, data=body(), **self._how)
+        except (Refused, *_DROPPED) as cause:
+            if isinstance(cause, Refused) and cause.status < 500:
+                raise
+        return await self._pool.client.post(self._url, data=body(), **self._how)
+
+
+def failures_of(settings: Hosted) -> Failures:
+    """The server is named without anything that could hold a credential."""
+    url = settings.base_url
+    secrets = [settings.key, url.password or "", *(value for _, value in url.query_params())]
+    return Failures(f'The part "{settings.model}" at {url.host}:{url.port}', secrets)
 
 
 def route(settings: Hosted, path: str) -> URL:
@@ -114,14 +117,6 @@ def route(settings: Hosted, path: str) -> URL:
     return (base / path).with_query(base.query)
 
 
-def json_body(value: object) -> Callable[[], aiohttp.Payload]:
-    data = orjson.dumps(value)
+def json_body(value: Json) -> Callable[[], aiohttp.Payload]:
+    data = encode(value)
     return lambda: aiohttp.BytesPayload(data, content_type="application/json")
-
-
-async def read_body(response: aiohttp.ClientResponse) -> bytes:
-    """The body, or its first `MAX_BODY` bytes."""
-    try:
-        return await response.content.readexactly(MAX_BODY)
-    except asyncio.IncompleteReadError as whole:
-        return whole.partial

@@ -1,24 +1,29 @@
 """A language model on any server with OpenAI's chat completions."""
 
 import asyncio
+import re
 import uuid
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import orjson
 
 from antiphon.core.context import Message
-from antiphon.errors import ProviderError
 from antiphon.ports.models import Prompt, ToolRequest
 from antiphon.ports.provider import Usage
-from antiphon.providers.cascade.hosted.http import MAX_BODY, HttpPart, Pool, json_body
-from antiphon.providers.cascade.hosted.refusals import refusal
+from antiphon.providers.cascade.hosted.http import HttpPart, Pool, json_body
 from antiphon.providers.cascade.hosted.settings import OpenAIChat
+from antiphon.providers.network.failures import describe, kind_of
+from antiphon.providers.network.frames import Json, count_of
 
 # The framing round each token is many times its size, so this is a few tens of thousands of tokens.
-MAX_STREAM = 8 * MAX_BODY
+MAX_STREAM_BYTES = 8 << 20
+MAX_CALLS = 64  # in one reply
+_BROKEN_OFF = (None, "abort", "error")  # the last two are vLLM's
+_CUT_SHORT = ("length", "content_filter")  # so the arguments of a call may be, too
+# On this route, these refuse tools unless told not to reason. That also brings their first word sooner.
+_REASONS_UNLESS_TOLD = re.compile(r"gpt-(5\.[1-9]|6-luna|6-sol)")
 
 
 @dataclass(slots=True)
@@ -55,40 +60,43 @@ class OpenAIModel(HttpPart):
         calls: dict[object, _Call] = {}
         aloud = _WithoutThinking()
         finish: str | None = None
-        usage: dict[str, Any] = {}
+        usage: Json = {}
         async with self._post(json_body(self._request(prompt))) as response:
             async for line in response.content:
-                if response.content.total_bytes > MAX_STREAM:
-                    break
-                if not line.startswith(b"data:"):
+                if response.content.total_bytes > MAX_STREAM_BYTES or len(calls) > MAX_CALLS:
+                    raise self._failures.malformed()
+                field, _, data = line.partition(b":")
+                if field not in (b"data", b"error"):  # the second is from older builds of llama.cpp
                     continue
-                if (data := line[5:].strip()) == b"[DONE]":
+                if (data := data.strip()) == b"[DONE]":
                     finish = finish or "stop"
                     if not response.content.is_eof():  # Only a response read to its end frees its connection for reuse.
                         with suppress(TimeoutError):
                             await asyncio.wait_for(response.content.wait_eof(), 0.05)
                     break
                 event = orjson.loads(data)
-                if event.get("error"):
-                    raise refusal(self._settings, 500, data)
-                usage = event.get("usage") or usage
+                groq = event.get("x_groq") or event
+                if fault := event if field == b"error" else event.get("error") or groq.get("error"):
+                    # Its text is left out, as it may hold what the model wrote.
+                    raise self._failures.error("failed in mid-reply", code=kind_of(describe(fault), "provider"))
+                usage = event.get("usage") or groq.get("usage") or usage
                 for choice in (event.get("choices") or ())[:1]:
                     delta = choice.get("delta") or {}
                     finish = choice.get("finish_reason") or finish
                     for fragment in delta.get("tool_calls") or ():
                         _gather(calls, fragment)
                     yield aloud(delta.get("content") or "")  # An empty one still shows that the model is at work.
-        if not finish:
-            message = f"{self._settings.server} did not stream a whole reply. Check base_url and the server."
-            raise ProviderError(message, retryable=True, code="protocol")
-        if finish not in ("length", "content_filter"):  # after those, arguments may be cut short
+        if finish in _BROKEN_OFF:
+            raise self._failures.error("did not stream a whole reply. Check its address and the server")
+        if finish not in _CUT_SHORT:
             for call in calls.values():
                 yield ToolRequest(call.id, call.name, call.arguments or "{}")
         if usage:
-            yield Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0)
+            yield Usage(count_of(usage, "prompt_tokens"), count_of(usage, "completion_tokens"))
 
-    def _request(self, prompt: Prompt) -> dict[str, Any]:
+    def _request(self, prompt: Prompt) -> Json:
         request = {
+            **({"reasoning_effort": "none"} if _REASONS_UNLESS_TOLD.match(self._settings.model) else {}),
             "stream_options": {"include_usage": True},
             **self._settings.options,
             "model": self._settings.model,
@@ -106,7 +114,7 @@ class OpenAIModel(HttpPart):
         return request
 
 
-def _gather(calls: dict[object, _Call], fragment: dict[str, Any]) -> None:
+def _gather(calls: dict[object, _Call], fragment: Json) -> None:
     key = fragment.get("index", fragment.get("id"))  # Some servers send each call whole, with no index.
     if (
         key in calls
@@ -122,15 +130,23 @@ def _gather(calls: dict[object, _Call], fragment: dict[str, Any]) -> None:
     calls[key].arguments += function.get("arguments") or ""
 
 
-def _messages(prompt: Prompt) -> list[dict[str, Any]]:
-    messages: list[dict[str, Any]] = [{"role": "system", "content": prompt.instructions}] if prompt.instructions else []
+def _messages(prompt: Prompt) -> list[Json]:
+    messages: list[Json] = [{"role": "system", "content": prompt.instructions}] if prompt.instructions else []
     for item in prompt.context:
         if isinstance(item, Message):
             messages.append({"role": item.role, "content": item.text})
             continue
         if not messages or messages[-1]["role"] != "assistant":
             messages.append({"role": "assistant", "content": None})
-        function = {"name": item.name, "arguments": item.arguments}
+        function = {"name": item.name, "arguments": _as_object(item.arguments)}
         messages[-1]["tool_calls"] = [{"id": item.call_id, "type": "function", "function": function}]
         messages.append({"role": "tool", "tool_call_id": item.call_id, "content": item.output})
     return messages
+
+
+def _as_object(arguments: str) -> str:
+    """Ollama parses the calls in the history, so one that a model garbled would fail every later request."""
+    try:
+        return arguments if isinstance(orjson.loads(arguments), dict) else "{}"
+    except orjson.JSONDecodeError:
+        return "{}"

@@ -3,8 +3,10 @@
 from typing import Any, Literal, Self
 
 from pydantic import Field, HttpUrl, SecretStr, model_validator
+from yarl import URL
 
 from antiphon.providers.descriptor import ProviderSettings
+from antiphon.providers.network.addresses import is_internal
 
 _KEYED_HOSTS = ("api.openai.com", "api.deepgram.com")
 
@@ -19,17 +21,16 @@ class Hosted(ProviderSettings):
     def key(self) -> str:
         return self.api_key.get_secret_value().strip() if self.api_key else ""
 
-    @property
-    def server(self) -> str:
-        """The address as errors name it, without anything that could hold a credential."""
-        return f"{self.base_url.host}:{self.base_url.port}"
-
     @model_validator(mode="after")
     def _check_key(self) -> Self:
         if not self.key and self.base_url.host in _KEYED_HOSTS:
             raise ValueError(f"needs an api_key for {self.base_url.host}, or the base_url of another server")
         if not (self.key.isascii() and self.key.isprintable()):
             raise ValueError("has an api_key with characters that no key holds. Paste it again")
+        if self.key and self.base_url.username:
+            raise ValueError("has both an api_key and a user name in its base_url. Keep one")
+        if self.key and self.base_url.scheme == "http" and not is_internal(URL(str(self.base_url))):
+            raise ValueError("would send its api_key unencrypted to a public host. Use https:// or an internal address")
         return self
 
 
@@ -49,19 +50,27 @@ class Deepgram(Hosted):
     type: Literal["deepgram"]
     base_url: HttpUrl = HttpUrl("https://api.deepgram.com/v1")
     model: str = "nova-3"
-    language: str = Field("multi", description='One language, or "multi" to follow a switch.')
+    language: str | None = Field(None, description='Unset, it is "multi", or the agent\'s if that mode lacks it.')
+    allow_training: bool = Field(False, description="Lets Deepgram keep the audio to improve its models.")
+
+    @model_validator(mode="after")
+    def _check_model(self) -> Self:
+        if self.model.startswith("flux"):
+            raise ValueError('names a Flux model, which has another protocol. Use "nova-3"')
+        return self
 
 
 class OpenAIChat(Hosted):
     type: Literal["openai"]
-    model: str = "gpt-4.1-mini"
+    model: str = "gpt-6-luna"
     options: dict[str, Any] = Field({}, description="Further fields of the request, such as temperature.")
 
 
 class OpenAISpeech(Hosted):
     type: Literal["openai"]
-    model: str = "gpt-4o-mini-tts"
+    model: str = "tts-1"
     voice: str = "alloy"
     voices: dict[str, str] = Field({}, description="A voice for each language that needs its own.")
+    format: Literal["pcm", "wav"] = Field("pcm", description="wav is for a server with no PCM, such as Groq.")
     rate: int = Field(24_000, ge=8_000, le=96_000, description="The sample rate of the server's PCM.")
     options: dict[str, Any] = Field({}, description="Further fields of the request, such as speed.")

@@ -1,11 +1,9 @@
 """Responses, derived from a wire that has no ids and no event for their start."""
 
 import re
-from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
 
 import orjson
 
@@ -15,26 +13,28 @@ from antiphon.ports.provider import (
     AudioDelta,
     ConnectionExpiring,
     ResponseEnded,
-    ResponseRequest,
     ResponseStarted,
+    SessionInfo,
     TextDelta,
     ToolCall,
     Usage,
 )
-from antiphon.providers.network.client import Json
 from antiphon.providers.network.failures import describe
+from antiphon.providers.network.frames import Json, bounded, count_of, text_of
 from antiphon.providers.vendors.gemini.user_turns import UserTurns
 from antiphon.providers.vendors.shared.connection import (
+    MAX_OUTPUTS,
     REMEMBERED,
-    AudioDecoder,
     Opening,
-    count_of,
+    Response,
+    Status,
     new_id,
     remember,
-    text_of,
 )
 
-_LAST_WORDS_S = 0.2  # the transcript can trail the end of generation
+ReplyEvent = ResponseStarted | AudioDelta | TextDelta | ToolCall | ResponseEnded
+
+_LAST_WORDS_S = 0.2  # a transcript can trail the audio
 _TRAILING_S = 0.5  # or even the end of the turn
 _TURN_END_S = 1.0  # for `turnComplete` to follow `interrupted`
 _CONTINUE_LIMIT_S = 5.0  # how long requests wait behind a reply that should start by itself
@@ -43,17 +43,13 @@ _NORMAL_ENDS = ("", "TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT")
 
 
 @dataclass(slots=True, eq=False)
-class Reply:
-    id: str
-    request: ResponseRequest | None = None  # None if the vendor began it
+class Reply(Response):
     instructed: bool = False  # by a note, which stays in the context
     started: bool = False
     spoke: bool = False
-    text: str = ""
-    cancelled: bool = False
-    ended: bool = False
+    calls: int = 0
     cuts_turn: bool = False  # sent while the server's last turn was open, so the next `interrupted` is about that one
-    audio: AudioDecoder = field(default_factory=AudioDecoder)
+    held: list[ReplyEvent] | None = None  # its events, while no request has claimed it
 
 
 @dataclass(slots=True)
@@ -63,12 +59,12 @@ class PendingCall:
     answer: ToolExchange | None = None  # sent, and not yet known to have been taken
 
 
-class Replies(UserTurns):
+class Replies(UserTurns[Reply]):
+    _response_type = Reply
     thinks = False
 
-    def __init__(self, opening: Opening) -> None:
-        super().__init__(opening)
-        self._replies: dict[str, Reply] = {}
+    def __init__(self, opening: Opening, info: SessionInfo) -> None:
+        super().__init__(opening, info)
         self._reply: Reply | None = None  # asked for, or being generated
         self._generated: Reply | None = None  # has all its audio, though some of its text may be to come
         self._turn_open = False  # the server closes its turn only when it thinks that playback is over
@@ -76,24 +72,42 @@ class Replies(UserTurns):
         self._calls: dict[str, PendingCall] = {}
         self._unsent: deque[ContextItem] = deque(maxlen=REMEMBERED)
 
-    @abstractmethod
-    def _advance(self) -> None:
-        """Send whatever was waiting for the model to be free."""
-
     def _await_continuation(self) -> None:
         self._after("continuation", _CONTINUE_LIMIT_S, self._advance)
 
-    def _finish(
-        self, reply: Reply, status: Literal["completed", "cancelled", "failed"], error: ProviderError | None = None
-    ) -> None:
-        if reply.ended:
+    def _under_way(self) -> list[Reply]:
+        return [self._reply] if self._reply else []
+
+    def _report(self, reply: Reply, event: ReplyEvent) -> None:
+        if reply.held is None:
+            self._emit(event)
+        else:
+            reply.held.append(event)
+
+    def _finish(self, reply: Reply, status: Status, error: ProviderError | None = None) -> None:
+        if reply.status:
             return
-        reply.ended = True
+        reply.status = "cancelled" if reply.cancelled and not error else status
         self._forget_timer(reply)
         if reply is self._reply:
             self._reply = None
-        self._emit(ResponseEnded(reply.id, "cancelled" if reply.cancelled and not error else status, error))
+        if not reply.started:
+            self._expect_no_words(reply)
+        self._report(reply, ResponseEnded(reply.id, reply.status, error))
         self._advance()
+
+    def _expect_no_words(self, reply: Reply) -> None:
+        """A cough gets no transcript, only a reply. That is soon taken as the verdict, but only to resume an answer.
+
+        At any other time a late "stop" could be holding back a write.
+        """
+
+        def conclude() -> None:
+            if reply.held is not None and any(other.spoke and other.held is None for other in self._responses.values()):
+                self._conclude_wordless()
+
+        if reply.held is not None and not reply.cancelled:
+            self._after("wordless", _LAST_WORDS_S, conclude)
 
     def _receive(self, frame: Json) -> None:
         """One frame can hold several things: content is handled first, and the turn's end last."""
@@ -134,8 +148,7 @@ class Replies(UserTurns):
             return None
         reply = self._reply
         if reply is None:
-            reply = self._reply = Reply(new_id("resp"))
-            remember(self._replies, reply.id, reply)
+            reply = self._reply = self._new_response()
             if "continuation" not in self._timers and self.info.turn_control == "provider":
                 self._end_user_turn()
         if not reply.started:
@@ -145,7 +158,8 @@ class Replies(UserTurns):
             self._forget_timer("trailing")
             if not reply.cancelled:
                 self._forget_timer(reply)
-            self._emit(ResponseStarted(reply.id))
+            self._expect_no_words(reply)
+            self._report(reply, ResponseStarted(reply.id))
         return reply
 
     def _on_output(self, content: Json) -> None:
@@ -157,28 +171,35 @@ class Replies(UserTurns):
             kind = text_of(blob, "mimeType") or "audio/pcm"
             if kind.startswith("audio/") and blob.get("data") and (reply := self._current()):
                 reply.spoke = True
-                pcm = reply.audio.decode(blob["data"])
-                if pcm and not reply.cancelled and not (reply.request and reply.request.text_only):
-                    self._emit(AudioDelta(reply.id, pcm, _rate(kind)))
+                pcm = reply.decode(blob["data"])
+                if pcm and reply.audible:
+                    self._report(reply, AudioDelta(reply.id, pcm, _rate(kind)))
         if text := text_of(content.get("outputTranscription") or {}, "text"):
             trailing = self._generated if self._reply is None and "continuation" not in self._timers else None
             if reply := trailing or self._current():
                 reply.spoke = True
-                reply.text += text
+                reply.text = bounded(reply.text + text)
                 if not reply.cancelled:
-                    self._emit(TextDelta(reply.id, text))
+                    self._report(reply, TextDelta(reply.id, text))
 
     def _on_calls(self, calls: list[Json]) -> None:
         calls = [call for call in calls if text_of(call, "id") not in self._calls]
         if not calls or (reply := self._current()) is None:
             return
+        reply.calls += len(calls)
+        if reply.calls > MAX_OUTPUTS:
+            raise ValueError("endless calls")
         for call in calls:
             call_id = text_of(call, "id") or new_id("call")
             if call_id not in self._calls:
-                remember(self._calls, call_id, PendingCall(text_of(call, "id")))
+                remember(
+                    self._calls,
+                    call_id,
+                    PendingCall(text_of(call, "id"), open=reply.held is None or not reply.cancelled),
+                )
                 arguments = orjson.dumps(call.get("args") or {}).decode()
                 # Reported even for a cancelled reply: a call cannot be deleted here, so it needs its refusal.
-                self._emit(ToolCall(reply.id, call_id, text_of(call, "name"), arguments))
+                self._report(reply, ToolCall(reply.id, call_id, text_of(call, "name"), arguments))
         if not self.thinks:
             self._accept_trailing_text(reply)
             self._finish(reply, "completed")  # a blocking call leaves the server's turn open until it is answered
@@ -200,7 +221,7 @@ class Replies(UserTurns):
         reply = self._reply
         self._drop_blocking_calls()
         unprompted = not (reply.request or reply.cancelled) if reply else self._awaits_reply and not self._turn_open
-        if unprompted and "noted" in self._timers:
+        if unprompted and not (reply and reply.held is not None) and "noted" in self._timers:
             # It was our note that cut off the reply to the user's turn, as that was just beginning.
             self._forget_timer("noted")
             if reply:

@@ -2,23 +2,25 @@
 
 Any content cuts off a reply and any tool response starts one. So text, notes and results wait here until the model is
 free, and a result that should start no reply waits until something else does.
+
+Under core turn control, only `activityEnd` gets a turn transcribed, and it also starts a reply. That early reply is
+held until a request claims it, and is withdrawn if anything else comes first.
 """
 
-from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 from antiphon.core.context import ContextItem, Message, ToolExchange
 from antiphon.errors import ProviderError
 from antiphon.ports.provider import (
     Features,
     Heard,
-    ResponseRequest,
-    SessionInfo,
     SessionSettings,
     ToolCall,
     TurnControl,
 )
-from antiphon.providers.network.client import Closed, Json
+from antiphon.providers.network.client import Closed
+from antiphon.providers.network.frames import Json, given, to_base64
 from antiphon.providers.vendors.gemini.replies import Replies, Reply
 from antiphon.providers.vendors.gemini.setup import (
     GeminiSettings,
@@ -27,15 +29,14 @@ from antiphon.providers.vendors.gemini.setup import (
     family_of,
     setup_message,
 )
-from antiphon.providers.vendors.shared.connection import MAX_WAITING, Opening, encode_audio, remember
-from antiphon.providers.vendors.shared.provider import choose_turn_control, given
+from antiphon.providers.vendors.shared.connection import CANCEL_LIMIT_S, Opening, remember
+from antiphon.providers.vendors.shared.provider import describe_session
 from antiphon.providers.vendors.shared.wording import YOUR_TURN, heard_note, instructions_for, system_note, tool_note
 
 TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
 FEATURES = Features(explicit_continuation=False)
 START_LIMIT_S = 9.0  # a turn can be swallowed with no event at all
 _ROUND_TRIP_S = 1.0  # an interruption this soon after a note is taken to be its effect
-CANCEL_LIMIT_S = 3.0
 _AUDIO = b'{"realtimeInput":{"audio":{"mimeType":"audio/pcm;rate=16000","data":"%b"}}}'
 _RESUMED = Message("system", "The conversation goes on from here. Wait for the user to speak.")
 _WITHDRAWN = Message("system", "The last note on what to say is withdrawn.")
@@ -49,28 +50,23 @@ class GeminiSession(Replies):
     lifetime_s = 600.0
 
     def __init__(self, opening: Opening, config: GeminiSettings) -> None:
-        super().__init__(opening)
+        super().__init__(opening, describe_session(opening, 16_000, TURN_CONTROLS, FEATURES))
         self._config = config
         self._family = family_of(opening.model)
         self.thinks = self._family.thinking == "always"
-        control = choose_turn_control(opening.settings, TURN_CONTROLS)
-        self.info = SessionInfo(opening.provider, opening.model, 16_000, control, FEATURES)
-        self._waiting: deque[Reply] = deque()
+        self._early: Reply | None = None  # to the last turn, and waiting for a request
         self._delivered: dict[str, str] = {}
         self._continue = False  # a result is waiting that the user should hear about
         self._seeding = awaits_history(config, self._family, opening.settings)
         self._user_speaking = False
         self._activity_open = False
-        # Capabilities are detected by attribute, and these depend on how the session was opened.
-        if control == "core":
-            self.begin_turn, self.commit_turn = self._begin_turn, self._commit_turn
         if config.vertex and self._family.updates_on_vertex:
-            self.update = self._update
+            self.update = self._update  # a capability is detected by its attribute
 
     def send_audio(self, pcm: bytes) -> None:
         if pcm:
             self._end_seeding()
-            self._send_encoded(_AUDIO % encode_audio(pcm))
+            self._send_encoded(_AUDIO % to_base64(pcm))
 
     def replay(self, context: Sequence[ContextItem]) -> None:
         for item in context:
@@ -94,18 +90,9 @@ class GeminiSession(Replies):
         self._continue |= not quiet
         self._advance()
 
-    def create_response(self, request: ResponseRequest) -> None:
-        reply = Reply(request.response_id, request)
-        remember(self._replies, reply.id, reply)
-        if self._end or len(self._waiting) >= MAX_WAITING:
-            self._finish(reply, "failed", self._end or self._failures.error("has too many requests waiting"))
-        else:
-            self._waiting.append(reply)
-            self._advance()
-
     def cancel_response(self, response_id: str) -> None:
-        reply = self._replies.get(response_id)
-        if reply is None or reply.ended or reply.cancelled:
+        reply = self._responses.get(response_id)
+        if reply is None or reply.status or reply.cancelled:
             return
         reply.cancelled = True
         if reply in self._waiting:
@@ -118,16 +105,23 @@ class GeminiSession(Replies):
 
     def settle_response(self, heard: Heard) -> None:
         """Nothing can be taken out of the context, so the model is told what to disregard."""
-        reply = self._replies.pop(heard.response_id, None)
+        reply = self._responses.pop(heard.response_id, None)
         if reply is None:
             return
         if not reply.spoke:
             if reply.instructed and not reply.started:
                 self.add_message(_WITHDRAWN)
-        elif reply.request and reply.request.private:
+        elif reply.private:
             self.add_message(_PRIVATE)
         elif not heard.whole:
             self.add_message(Message("system", heard_note(heard, reply.text)))
+
+    def discard_turn(self, item_id: str) -> None:
+        if self.info.turn_control == "core":
+            self._forget_user_turn(item_id)
+            self._user_speaking = False
+            self._advance()
+            self._withdraw_early_reply()
 
     def _begin_turn(self, turn_id: str) -> None:
         self._end_seeding()
@@ -138,9 +132,9 @@ class GeminiSession(Replies):
         if not self._activity_open:
             self._activity_open = True
             self._send({"realtimeInput": {"activityStart": {}}})
+        self._advance()
 
     def _commit_turn(self, turn_id: str) -> None:
-        """`activityEnd` would start a reply, so it waits for a request."""
         if self._user_speaking:
             self._user_speaking = False
             self._end_user_turn()
@@ -150,9 +144,9 @@ class GeminiSession(Replies):
         instructions, tools = {"parts": [{"text": settings.instructions}]}, declare_tools(settings.tools, self._family)
         self._send({"contextUpdate": {"systemInstruction": instructions, "tools": {"tools": tools}}})
 
-    def _greet(self) -> None:
+    def _on_open(self) -> None:
         detect_turns = self.info.turn_control == "provider"
-        self._send(setup_message(self._config, self._opening.model, self._settings, detect_turns=detect_turns))
+        self._send(setup_message(self._config, self.info.model, self._settings, detect_turns=detect_turns))
 
     def _end_seeding(self) -> None:
         if self._seeding:
@@ -160,22 +154,52 @@ class GeminiSession(Replies):
             self._send({"clientContent": {"turnComplete": True}})
 
     def _advance(self) -> None:
+        if self._early:
+            self._decide_early_reply(self._early)
         if self._end or self._reply or "continuation" in self._timers:
             return
         if self._waiting and not self._user_speaking:
-            self._reply = reply = self._waiting.popleft()
-            assert reply.request
-            reply.cuts_turn = self._turn_open and not self._activity_open
-            stall = self._failures.error("did not begin a response", code="stalled")
-            self._after(reply, START_LIMIT_S, lambda: self._finish(reply, "failed", stall))
-            instructions = instructions_for(reply.request, "")
-            reply.instructed = bool(instructions)
-            self._prompt(instructions)
+            self._ask(self._waiting.popleft())
         elif self._continue and not self._user_speaking and not self._unanswered_calls():
             self._await_continuation()
             self._prompt("")
+        elif self._activity_open and not self._user_speaking:
+            self._early = self._new_response()
+            self._early.held = []
+            self._ask(self._early)
         elif self._family.takes_content:
             self._add_quietly()
+
+    def _ask(self, reply: Reply) -> None:
+        self._reply = reply
+        reply.cuts_turn = self._turn_open and not self._activity_open
+        stall = self._failures.error("did not begin a response", code="stalled")
+        self._after(reply, START_LIMIT_S, lambda: self._finish(reply, "failed", stall))
+        instructions = instructions_for(reply.request, "") if reply.request else ""
+        reply.instructed = bool(instructions)
+        self._prompt(instructions)
+
+    def _decide_early_reply(self, early: Reply) -> None:
+        request = self._waiting[0].request if self._waiting else None
+        special = request and (request.text_only or instructions_for(request, ""))
+        outdated = self._user_speaking or self._unsent or self._continue
+        if special or outdated or early.status in ("cancelled", "failed"):
+            self._withdraw_early_reply()
+        elif request:
+            self._waiting.popleft()
+            del self._responses[early.id]
+            events, early.held, self._early = early.held or [], None, None
+            early.id, early.request, self._responses[request.response_id] = request.response_id, request, early
+            for event in events:
+                self._emit(replace(event, response_id=early.id))
+
+    def _withdraw_early_reply(self) -> None:
+        if early := self._early:
+            self._early = None
+            if early.calls:
+                self._drop_blocking_calls()
+            self.cancel_response(early.id)
+            self.settle_response(Heard(early.id, 0, "", whole=False))
 
     def _unanswered_calls(self) -> bool:
         """Whether the model is blocked on more than what is waiting to be sent."""
@@ -247,13 +271,9 @@ class GeminiSession(Replies):
             lines = [text if role == "user" else system_note(f"You said: {text}") for role, text in said]
             self._send({"realtimeInput": {"text": "\n".join(lines)}})
 
-    def _fail_responses(self, error: ProviderError) -> None:
-        for reply in filter(None, (self._reply, *self._waiting)):
-            self._finish(reply, "failed", error)
-
     def _closed_error(self, closure: Closed) -> ProviderError:
         # Failures come as close frames. A refused setup would only be refused again; later, a new connection helps.
-        if self._ready.done():
+        if self._is_ready:
             starved = closure.code == 1008 and self.info.turn_control == "core" and not self._activity_open
             return self._failures.closed(closure, "idle" if starved else "connection")
         return self._failures.closed(closure, {1007: "invalid", 1008: "model"}.get(closure.code, "connection"))

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from yarl import URL
 
 from antiphon.ports.provider import SessionSettings, ToolSpec
-from antiphon.providers.network.client import Json
-from antiphon.providers.vendors.shared.provider import Endpoint, Label, Name, VendorSettings, given
+from antiphon.providers.network.frames import Json, given
+from antiphon.providers.vendors.shared.provider import Endpoint, Label, Name, VendorSettings
 
 DEVELOPER_URL = URL(
     "wss://generativelanguage.googleapis.com/ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent"
@@ -86,6 +86,7 @@ def setup_message(config: GeminiSettings, model: str, settings: SessionSettings,
     voice = {"voiceConfig": {"prebuiltVoiceConfig": {"voiceName": config.voice}}} if config.voice else None
     detection = given(silenceDurationMs=config.turn_detection_silence_ms) if detect_turns else {"disabled": True}
     owner = f"projects/{config.project_id}/locations/{config.location}/publishers/google/" if config.vertex else ""
+    languages = [settings.language] if settings.language and family.takes_language else None
     setup = given(
         model=f"{owner}models/{model.removeprefix('models/')}",
         generationConfig=given(
@@ -95,9 +96,7 @@ def setup_message(config: GeminiSettings, model: str, settings: SessionSettings,
         ),
         systemInstruction={"parts": [{"text": settings.instructions}]} if settings.instructions else None,
         tools=declare_tools(settings.tools, family) or None,
-        inputAudioTranscription={"languageCodes": [settings.language]}
-        if settings.language and family.takes_language
-        else {},
+        inputAudioTranscription=given(languageCodes=languages),
         outputAudioTranscription={},
         contextWindowCompression={"slidingWindow": {}},
         realtimeInputConfig={"automaticActivityDetection": detection} if detection else None,

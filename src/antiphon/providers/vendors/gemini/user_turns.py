@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from antiphon.ports.provider import UserTranscript
-from antiphon.providers.network.client import Json
-from antiphon.providers.vendors.shared.connection import Connection, Opening, new_id, text_of
+from antiphon.ports.provider import SessionInfo, UserTranscript
+from antiphon.providers.network.frames import Json, bounded, text_of
+from antiphon.providers.vendors.shared.connection import Connection, Opening, R, new_id
 
 # A transcript is final once it has stood this long. Fragments are unordered relative to the reply's audio, so even
 # after the turn is over a little more may come. The model may also choose not to answer at all.
@@ -19,9 +19,9 @@ class _Turn:
     final: bool = False
 
 
-class UserTurns(Connection):
-    def __init__(self, opening: Opening) -> None:
-        super().__init__(opening)
+class UserTurns(Connection[R]):
+    def __init__(self, opening: Opening, info: SessionInfo) -> None:
+        super().__init__(opening, info)
         self._turn: _Turn | None = None  # the one that fragments belong to
 
     @property
@@ -43,6 +43,16 @@ class UserTurns(Connection):
         turn.over = True
         self._await_last_words(turn)
 
+    def _forget_user_turn(self, turn_id: str) -> None:
+        """Words that come for it after all are then reported as a turn of their own."""
+        if self._turn and self._turn.id == turn_id:
+            self._forget_timer(turn_id)
+            self._turn = None
+
+    def _conclude_wordless(self) -> None:
+        if self._turn and self._turn.over and not self._turn.text:
+            self._finalise(self._turn)
+
     def _expect_new_user_turn(self) -> None:
         """The reply is over or cut, so further words are a new turn's, unless the last one's have yet to come."""
         turn = self._turn
@@ -56,8 +66,10 @@ class UserTurns(Connection):
             turn = None
         if turn is None and not text.strip():
             return
-        turn = turn or self._open_user_turn(new_id("item"))
-        turn.text += text
+        if turn is None:
+            turn = self._open_user_turn(new_id("item"))
+            turn.over = self.info.turn_control == "core"  # its sound was taken for a noise, and has passed
+        turn.text = bounded(turn.text + text)
         if text:
             # Words that trail a final transcript correct it. As a new turn they would interrupt their own answer.
             self._emit(UserTranscript(turn.id, turn.text.strip(), turn.final))

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from antiphon.core.context import ContextItem, Message, ToolExchange
-from antiphon.ports.provider import Heard, ResponseRequest, ToolCall
-from antiphon.providers.network.client import Json
+from antiphon.ports.provider import Heard, ResponseRequest, SessionInfo, ToolCall
+from antiphon.providers.network.frames import Json
 from antiphon.providers.vendors.items.user_turns import UserItems
-from antiphon.providers.vendors.shared.connection import AudioDecoder, Opening, new_id, remember
+from antiphon.providers.vendors.shared.connection import MAX_OUTPUTS, Opening, Response, new_id, remember
 from antiphon.providers.vendors.shared.wording import system_note
 
 _MAX_ID = 32
@@ -21,26 +21,22 @@ class OutputItem:
 
 
 @dataclass(slots=True, eq=False)
-class Response:
-    id: str
-    request: ResponseRequest | None = None  # None if the vendor began it
+class ItemResponse(Response):
     wire_id: str = ""
     event_id: str = ""  # of the request on the wire
     cue_id: str = ""  # of the item that prompts it, while that is in the context
     refusals: int = 0
-    cancelled: bool = False
     cancel_sent: bool = False
-    status: str = ""  # once it has ended
-    text: str = ""
     text_source: str = ""  # the one kind of event that its text is taken from
-    audio: AudioDecoder = field(default_factory=AudioDecoder)
     items: dict[str, OutputItem] = field(default_factory=dict)
-    calls: list[Json] = field(default_factory=list)  # whose arguments have ended, perhaps cut short
+    held_calls: dict[str, Json] = field(default_factory=dict)  # whose arguments have ended, perhaps cut short
+    calls_reported: int = 0
     heard: Heard | None = None
 
-    @property
-    def private(self) -> bool:
-        return self.request is not None and self.request.private
+    def item(self, item_id: str) -> OutputItem:
+        if len(self.items) > MAX_OUTPUTS:
+            raise ValueError("endless output")
+        return self.items.setdefault(item_id, OutputItem())
 
     @property
     def aside(self) -> bool:
@@ -48,12 +44,13 @@ class Response:
         return self.request is not None and (self.request.private or self.request.say is not None)
 
 
-class ContextItems(UserItems):
+class ContextItems(UserItems[ItemResponse]):
+    _response_type = ItemResponse
     assistant_text: ClassVar[str] = "output_text"
     output_rate = 24_000
 
-    def __init__(self, opening: Opening) -> None:
-        super().__init__(opening)
+    def __init__(self, opening: Opening, info: SessionInfo) -> None:
+        super().__init__(opening, info)
         self._calls: dict[str, bool] = {}  # those reported, and whether each waits in the vendor's context
         self._results: dict[str, str] = {}
         self._announced: dict[str, None] = {}  # items that the vendor says have joined the conversation
@@ -84,13 +81,13 @@ class ContextItems(UserItems):
         """What to say in the user's place before this request, for a vendor that answers only the conversation."""
         return ""
 
-    def _add_cue(self, response: Response) -> None:
+    def _add_cue(self, response: ItemResponse) -> None:
         if response.request and (note := self._cue_for(response.request)):
             response.cue_id, content = new_id("cue"), [{"type": "input_text", "text": system_note(note)}]
             item = {"id": response.cue_id, "type": "message", "role": "user", "content": content}
             self._tell("conversation.item.create", item=item)
 
-    def _withdraw_cue(self, response: Response) -> None:
+    def _withdraw_cue(self, response: ItemResponse) -> None:
         """Left in, it would steer later replies."""
         if response.cue_id:
             self._delete(response.cue_id)
@@ -111,7 +108,7 @@ class ContextItems(UserItems):
         item = {"type": "function_call_output", "call_id": call_id, "output": output}
         self._tell("conversation.item.create", item=item)
 
-    def _keep_only(self, heard: Heard, response: Response) -> None:
+    def _keep_only(self, heard: Heard, response: ItemResponse) -> None:
         """Called once the response has ended, when its items are all known."""
         messages: dict[str, OutputItem] = {}
         for item_id, item in response.items.items():

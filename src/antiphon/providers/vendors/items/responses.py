@@ -5,9 +5,8 @@ OpenAI, xAI and Qwen share this life cycle. Each has its own session shape, even
 
 import re
 from abc import abstractmethod
-from collections import deque
 from collections.abc import Callable
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import orjson
 
@@ -20,41 +19,46 @@ from antiphon.ports.provider import (
     ResponseEnded,
     ResponseRequest,
     ResponseStarted,
+    SessionInfo,
     SessionSettings,
     TextDelta,
     ToolCall,
     Usage,
 )
-from antiphon.providers.network.client import Json
 from antiphon.providers.network.failures import describe
-from antiphon.providers.vendors.items.context import ContextItems, OutputItem, Response
-from antiphon.providers.vendors.shared.connection import MAX_WAITING, Opening, new_id, remember, text_of
+from antiphon.providers.network.frames import Json, bounded, count_of, text_of
+from antiphon.providers.vendors.items.context import ContextItems, ItemResponse
+from antiphon.providers.vendors.shared.connection import (
+    CANCEL_LIMIT_S,
+    MAX_OUTPUTS,
+    Opening,
+    Status,
+    remember,
+)
 
 Handlers = dict[str, Callable[[Json], None]]
-Status = Literal["completed", "cancelled", "failed"]
 
 START_LIMIT_S = 10.0  # for a request to be acknowledged
-CANCEL_LIMIT_S = 3.0  # for a cancellation to be confirmed
 _OWN_REPLY_S = 2.0  # how long a vendor that ends turns itself is given to begin its reply
 _BUSY_RETRY_S, _BUSY_RETRIES = 0.5, 20
 _BUSY = re.compile(r"already.{0,12}active.response|response.{0,24}in progress|user is speaking", re.IGNORECASE)
 _HARMLESS = re.compile(
-    r"cancel_not_active|no active response|already shorter|commit_empty|item.{0,60}not.(found|exist)", re.IGNORECASE
+    r"cancel_not_active|no active response|already shorter|truncat|commit_empty|item.{0,60}not.(found|exist)",
+    re.IGNORECASE,
 )
 _BEST_EFFORT = ("truncate_", "delete_", "cancel_")
 
 
 class ItemSession(ContextItems):
+    usage_details: ClassVar[str] = "token_details"
     cancels_by_id: ClassVar[bool] = False
     cancels_on_speech: ClassVar[bool] = False  # by itself, so that a cancel of ours could only hit the next response
 
-    def __init__(self, opening: Opening) -> None:
-        super().__init__(opening)
-        self._responses: dict[str, Response] = {}
-        self._by_wire_id: dict[str, Response] = {}
-        self._waiting: deque[Response] = deque()
-        self._asked: Response | None = None
-        self._running: Response | None = None
+    def __init__(self, opening: Opening, info: SessionInfo) -> None:
+        super().__init__(opening, info)
+        self._by_wire_id: dict[str, ItemResponse] = {}
+        self._asked: ItemResponse | None = None
+        self._running: ItemResponse | None = None
         self._own_reply_due = False
         self._handlers: Handlers = {
             "error": self._on_error,
@@ -64,6 +68,8 @@ class ItemSession(ContextItems):
             "input_audio_buffer.committed": self._on_committed,
             "conversation.item.input_audio_transcription.completed": self._on_transcribed,
             "conversation.item.input_audio_transcription.failed": self._on_transcription_failed,
+            "conversation.item.added": self._on_item_announced,
+            "conversation.item.created": self._on_item_announced,
             "response.created": self._on_created,
             "response.output_item.added": self._on_output_item,
             "response.output_item.done": self._on_output_item,
@@ -78,21 +84,17 @@ class ItemSession(ContextItems):
     def _ask(self, request: ResponseRequest) -> str:
         """Send the request, and return its event id."""
 
-    @abstractmethod
-    def _usage(self, done: Json) -> Usage: ...
+    def _usage(self, done: Json) -> Usage:
+        usage = done["response"].get("usage") or {}
+        totals = (count_of(usage, f"{way}_tokens") for way in ("input", "output"))
+        audio = (
+            count_of(usage.get(f"{way}_{self.usage_details}") or {}, "audio_tokens") for way in ("input", "output")
+        )
+        return Usage(*totals, *audio)
 
     def update(self, settings: SessionSettings) -> None:
         self._settings = settings
         self._tell("session.update", session=self._agent_fields())
-
-    def create_response(self, request: ResponseRequest) -> None:
-        response = Response(request.response_id, request)
-        remember(self._responses, response.id, response)
-        if self._end or len(self._waiting) >= MAX_WAITING:
-            self._finish(response, "failed", self._end or self._failures.error("has too many requests waiting"))
-        else:
-            self._waiting.append(response)
-            self._advance()
 
     def cancel_response(self, response_id: str) -> None:
         if (response := self._responses.get(response_id)) and not response.status:
@@ -133,7 +135,7 @@ class ItemSession(ContextItems):
             self._after("own reply", _OWN_REPLY_S, lambda: self._floor_changed(turn_ended=False))
         self._advance()
 
-    def _finish(self, response: Response, status: Status, error: ProviderError | None = None) -> None:
+    def _finish(self, response: ItemResponse, status: Status, error: ProviderError | None = None) -> None:
         if response.status:
             return
         response.status = status
@@ -150,28 +152,35 @@ class ItemSession(ContextItems):
         self._emit(ResponseEnded(response.id, status, error))
         self._advance()
 
-    def _fail_responses(self, error: ProviderError) -> None:
-        waiting, self._waiting = self._waiting, deque()
-        for response in filter(None, (self._running, self._asked, *waiting)):
-            self._finish(response, "failed", error)
+    def _under_way(self) -> list[ItemResponse]:
+        return [response for response in (self._running, self._asked) if response]
 
     def _receive(self, frame: Json) -> None:
         if handler := self._handlers.get(text_of(frame, "type")):
             handler(frame)
 
+    def _output_handlers(self, prefix: str) -> Handlers:
+        """The prefix is "response.output_" in OpenAI's current names, and "response." in the older ones."""
+        return {
+            f"{prefix}audio.delta": self._on_audio,
+            f"{prefix}audio_transcript.delta": self._on_text,
+            f"{prefix}audio_transcript.done": self._on_text_done,
+            f"{prefix}text.delta": self._on_text,
+            f"{prefix}text.done": self._on_text_done,
+        }
+
     def _on_created(self, frame: Json) -> None:
         if text_of(frame["response"], "id") not in self._by_wire_id:
             self._begin(frame["response"])
 
-    def _begin(self, created: Json) -> Response:
+    def _begin(self, created: Json) -> ItemResponse:
         asked, superseded = self._asked, self._running
         tag = (created.get("metadata") or {}).get("request")
         if asked and (tag == asked.id or not (tag or self._own_reply_due)):
             response, self._asked = asked, None
             self._forget_timer(asked)
         else:
-            response = Response(new_id("resp"))
-            remember(self._responses, response.id, response)
+            response = self._new_response()
             self._own_reply_due = self._user_speaking = False
         response.wire_id = text_of(created, "id")
         remember(self._by_wire_id, response.wire_id, response)
@@ -182,7 +191,7 @@ class ItemSession(ContextItems):
         self._advance()
         return response
 
-    def _response_of(self, frame: Json) -> Response | None:
+    def _response_of(self, frame: Json) -> ItemResponse | None:
         """Output may overtake `response.created`, and some events name no response."""
         if wire_id := text_of(frame, "response_id"):
             return self._by_wire_id.get(wire_id) or self._begin({"id": wire_id})
@@ -190,17 +199,17 @@ class ItemSession(ContextItems):
 
     def _on_audio(self, frame: Json) -> None:
         if (response := self._response_of(frame)) and not response.status:
-            pcm = response.audio.decode(frame["delta"])
+            pcm = response.decode(frame["delta"])
             if item_id := text_of(frame, "item_id"):
-                response.items.setdefault(item_id, OutputItem()).audio_bytes += len(pcm)
-            if pcm and not response.cancelled and not (response.request and response.request.text_only):
+                response.item(item_id).audio_bytes += len(pcm)
+            if pcm and response.audible:
                 self._emit(AudioDelta(response.id, pcm, self.output_rate))
 
     def _on_text(self, frame: Json) -> None:
         if (response := self._response_of(frame)) and (text := text_of(frame, "delta")):
             response.text_source = response.text_source or frame["type"]
             if response.text_source == frame["type"] and not (response.status or response.cancelled):
-                response.text += text
+                response.text = bounded(response.text + text)
                 self._emit(TextDelta(response.id, text))
 
     def _on_text_done(self, frame: Json) -> None:
@@ -224,15 +233,18 @@ class ItemSession(ContextItems):
                 return
             self._report_call(response, frame)
 
-    def _note_item(self, response: Response, item: Json, *, finished: bool) -> None:
+    def _note_item(self, response: ItemResponse, item: Json, *, finished: bool) -> None:
         if item_id := text_of(item, "id"):
-            response.items.setdefault(item_id, OutputItem()).call_id = text_of(item, "call_id")
+            response.item(item_id).call_id = text_of(item, "call_id")
         if finished and item.get("type") == "function_call" and item.get("status") == "completed":
             self._report_call(response, item)
 
-    def _report_call(self, response: Response, call: Json) -> None:
+    def _report_call(self, response: ItemResponse, call: Json) -> None:
         call_id, name = text_of(call, "call_id"), text_of(call, "name")
         if call_id and name and call_id not in self._calls and not response.cancelled:
+            response.calls_reported += 1
+            if response.calls_reported > MAX_OUTPUTS:
+                raise ValueError("endless calls")
             announced = any(key in self._announced and item.call_id == call_id for key, item in response.items.items())
             remember(self._calls, call_id, announced or not response.aside)
             self._emit(ToolCall(response.id, call_id, name, text_of(call, "arguments") or "{}"))
@@ -245,7 +257,7 @@ class ItemSession(ContextItems):
         status = text_of(done, "status") or ("completed" if frame["type"] == "response.done" else "cancelled")
         for item in done.get("output") or ():
             self._note_item(response, {"status": status, **item}, finished=status == "completed")
-        for call in response.calls if status == "completed" else ():
+        for call in response.held_calls.values() if status == "completed" else ():
             self._report_call(response, call)
         if (usage := self._usage(frame)) != Usage():
             self._emit(usage)
@@ -262,12 +274,8 @@ class ItemSession(ContextItems):
         report = frame.get("error") or frame
         report = report if isinstance(report, dict) else {"message": report}
         detail, event_id, asked = describe(report), text_of(report, "event_id"), self._asked
-        server_fault = report.get("type") == "server_error" or "rate_limit" in detail
-        opening = not self._ready.done()
-        error = self._failures.reported(
-            "reported an error", detail, "invalid" if opening and not server_fault else "provider"
-        )
-        if opening or not error.retryable or error.code == "idle" or report.get("code") == "session_expired":
+        error = self._failures.reported("reported an error", detail, "provider" if self._is_ready else "invalid")
+        if not self._is_ready or not error.retryable or error.code == "idle" or report.get("code") == "session_expired":
             self._lose(error)
         elif asked and _BUSY.search(detail) and not _HARMLESS.search(detail):
             self._retry(asked, error)
@@ -276,7 +284,7 @@ class ItemSession(ContextItems):
         elif not (_HARMLESS.search(detail) or event_id.startswith(_BEST_EFFORT)):
             self._emit(Degraded(error))
 
-    def _retry(self, asked: Response, error: ProviderError) -> None:
+    def _retry(self, asked: ItemResponse, error: ProviderError) -> None:
         """The request crossed a response or a turn that the vendor began at the same moment."""
         asked.refusals += 1
         if asked.cancelled:

@@ -4,21 +4,12 @@ from abc import abstractmethod
 from collections import deque
 from dataclasses import dataclass
 
-from antiphon.ports.provider import Degraded, SpeechStarted, SpeechStopped, UserTranscript
-from antiphon.providers.network.client import Json
+from antiphon.ports.provider import Degraded, SessionInfo, SpeechStarted, SpeechStopped, UserTranscript
 from antiphon.providers.network.failures import describe
-from antiphon.providers.vendors.shared.connection import (
-    REMEMBERED,
-    Connection,
-    Opening,
-    encode_audio,
-    new_id,
-    remember,
-    text_of,
-)
+from antiphon.providers.network.frames import SHORTEST_COMMIT_MS, Json, append_audio, bounded, text_of
+from antiphon.providers.vendors.shared.connection import REMEMBERED, Connection, Opening, R, new_id, remember
 
 TRANSCRIPT_LIMIT_S = 10.0  # then it counts as failed
-_SHORTEST_COMMIT_MS = 100  # vendors refuse less
 
 
 @dataclass(slots=True, eq=False)
@@ -33,12 +24,13 @@ class UserItem:
     discarded: bool = False
 
 
-class UserItems(Connection):
-    def __init__(self, opening: Opening) -> None:
-        super().__init__(opening)
+class UserItems(Connection[R]):
+    def __init__(self, opening: Opening, info: SessionInfo) -> None:
+        super().__init__(opening, info)
         self._heard: dict[str, UserItem] = {}  # by the vendor's id
         self._open_turn: UserItem | None = None
         self._open_bytes = 0
+        self._appends = 0
         self._committing: deque[UserItem] = deque(maxlen=REMEMBERED)
         self._user_speaking = False
 
@@ -46,15 +38,11 @@ class UserItems(Connection):
     def _floor_changed(self, *, turn_ended: bool) -> None:
         """The vendor heard speech start or stop."""
 
-    def _offer_commits(self) -> None:
-        """Capabilities are detected by attribute, and commits work only where the vendor's own detection is off."""
-        if self.info.turn_control == "core":
-            self.begin_turn, self.commit_turn = self._begin_turn, self._commit_turn
-
     def send_audio(self, pcm: bytes) -> None:
         if pcm:
             self._open_bytes += len(pcm)
-            self._send_encoded(b'{"type":"input_audio_buffer.append","audio":"%b"}' % encode_audio(pcm))
+            self._appends += 1
+            self._send_encoded(append_audio(pcm, self._appends))
 
     def discard_turn(self, item_id: str) -> None:
         if self._open_turn and self._open_turn.id == item_id:
@@ -74,7 +62,7 @@ class UserItems(Connection):
         if item is None or item.id != turn_id:
             return
         self._open_turn = None
-        self.send_audio(bytes(max(0, self.info.input_rate * _SHORTEST_COMMIT_MS // 500 - self._open_bytes)))
+        self.send_audio(bytes(max(0, self.info.input_rate * SHORTEST_COMMIT_MS // 500 - self._open_bytes)))
         self._tell("input_audio_buffer.commit")
         self._committing.append(item)
         self._stop_item(item)
@@ -149,7 +137,7 @@ class UserItems(Connection):
     def _transcribe(self, item: UserItem, text: str, *, final: bool) -> None:
         if item.final or item.discarded:
             return
-        item.text, item.final = text, final
+        item.text, item.final = bounded(text), final
         if final:
             self._forget_timer(item.id)
         self._emit(UserTranscript(item.id, text.strip(), final))

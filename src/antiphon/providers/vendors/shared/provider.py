@@ -3,15 +3,26 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, ClassVar, Generic, TypeVar
 
 from pydantic import AfterValidator, Field, SecretStr, StringConstraints, field_validator
 from yarl import URL
 
 from antiphon.errors import ProviderError
-from antiphon.ports.provider import Emit, ProviderSession, Route, SessionSettings, ToolSpec, TurnControl
+from antiphon.ports.provider import (
+    Emit,
+    Features,
+    ProviderSession,
+    Route,
+    SessionInfo,
+    SessionSettings,
+    ToolSpec,
+    TurnControl,
+)
 from antiphon.providers.descriptor import ProviderSettings
-from antiphon.providers.network.client import Internet, Network, is_private_channel
+from antiphon.providers.network.addresses import is_private_channel
+from antiphon.providers.network.client import Internet, Network
 from antiphon.providers.network.failures import Failures
 from antiphon.providers.vendors.shared.connection import Opening
 
@@ -69,7 +80,9 @@ class VendorProvider(ABC, Generic[Settings]):
     async def open(self, settings: SessionSettings, emit: Emit) -> ProviderSession:
         key = self._key()
         model = self._config.model_for(settings.route)
-        return await self._connect(Opening(self.name, model, settings, emit, Failures(self.name, [key])), key)
+        return await self._connect(
+            Opening(self.name, model, settings, emit, Failures(f"Provider {self.name!r}", [key])), key
+        )
 
     async def close(self) -> None:
         return
@@ -85,14 +98,12 @@ class VendorProvider(ABC, Generic[Settings]):
         raise ProviderError(message, retryable=False, code="auth")
 
 
-def choose_turn_control(settings: SessionSettings, offered: Sequence[TurnControl]) -> TurnControl:
-    """The one asked for if the wire has it, or else the default. The session's info tells which."""
-    return settings.turn_control if settings.turn_control and settings.turn_control in offered else offered[0]
-
-
-def given(**fields: object) -> dict[str, object]:
-    """The fields that are set, so that the vendor's defaults apply to the rest."""
-    return {name: value for name, value in fields.items() if value is not None}
+def describe_session(opening: Opening, input_rate: int, offered: Sequence[TurnControl], most: Features) -> SessionInfo:
+    """Its turn control is the one asked for if the wire has it, or else the default."""
+    wanted = opening.settings.turn_control
+    control = wanted if wanted and wanted in offered else offered[0]
+    features = replace(most, speech_boundaries=most.speech_boundaries and control != "core")
+    return SessionInfo(opening.provider, opening.model, input_rate, control, features)
 
 
 def declare(tool: ToolSpec) -> dict[str, object]:

@@ -9,10 +9,11 @@ from pydantic import BeforeValidator, Field
 from antiphon.ports.provider import ConnectionExpiring, ProviderEvent, TurnControl
 from antiphon.providers.descriptor import Descriptor
 from antiphon.providers.network.failures import Failures
+from antiphon.providers.network.frames import given
 from antiphon.providers.vendors.gemini.session import FEATURES, GeminiSession
 from antiphon.providers.vendors.gemini.setup import GeminiSettings
 from antiphon.providers.vendors.shared.connection import Opening
-from antiphon.providers.vendors.shared.provider import Name, VendorProvider, VendorSettings, declare, given, secure_url
+from antiphon.providers.vendors.shared.provider import Name, VendorProvider, VendorSettings, declare, secure_url
 from antiphon.providers.vendors.speko.lease import Lease, Minter, Upstream
 from antiphon.providers.vendors.speko.telemetry import report_usage
 from antiphon.providers.vendors.xai import XaiSession, XaiSettings
@@ -69,11 +70,10 @@ class SpekoProvider(VendorProvider[SpekoSettings]):
         lease = await minter.mint(config.upstream, given(mode="s2s", agentId=config.agent_id, s2s=wanted))
         session = self._delegate(opening, lease, key)
         ended = asyncio.Event()
-        session.on_end = ended.set
         report = asyncio.create_task(report_usage(self.network, lease, ended))
         self._reports.add(report)
         report.add_done_callback(self._reports.discard)
-        await session.open(self.network, lease.target)
+        await session.open(self.network, lease.target, on_end=ended.set)
         return session
 
     def _delegate(self, opening: Opening, lease: Lease, key: str) -> GeminiSession | XaiSession:
@@ -92,7 +92,7 @@ class SpekoProvider(VendorProvider[SpekoSettings]):
             output_rate=lease.output_sample_rate or 24_000,
         )
         secrets = [key, lease.credential.value.get_secret_value(), lease.telemetry.token.get_secret_value()]
-        delegated = Opening(self.name, lease.model, settings, emit, Failures(self.name, secrets))
+        delegated = Opening(self.name, lease.model, settings, emit, Failures(opening.failures.subject, secrets))
         voice, silence_ms = lease.session.voice or self._config.voice, self._config.turn_detection_silence_ms
         if lease.provider == "xai":
             threshold = self._config.turn_detection_threshold

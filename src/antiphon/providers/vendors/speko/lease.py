@@ -9,8 +9,10 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, SecretStr, Val
 from pydantic.alias_generators import to_camel
 from yarl import URL
 
-from antiphon.providers.network.client import Closed, Json, Network, Refused, Target, is_loopback, is_private_channel
+from antiphon.providers.network.addresses import is_loopback, is_private_channel
+from antiphon.providers.network.client import Closed, Network, Refused, Target
 from antiphon.providers.network.failures import Failures
+from antiphon.providers.network.frames import Json
 from antiphon.providers.vendors.gemini.setup import DEVELOPER_URL
 from antiphon.providers.vendors.shared.provider import Name
 
@@ -81,7 +83,7 @@ class Lease(_Part):
     @property
     def left_s(self) -> float:
         deadline = min(self.expires_at, self.credential.expires_at, self.reservation.lease_expires_at)
-        return (deadline - datetime.now(UTC)).total_seconds()
+        return min((deadline - datetime.now(UTC)).total_seconds(), self.reservation.authorized_duration_seconds)
 
     @property
     def target(self) -> Target:
@@ -116,9 +118,9 @@ class Minter:
                 async with asyncio.timeout(_ATTEMPT_LIMIT_S):
                     return await self._network.post(target, request)
             except Refused as refusal:
-                error, pause_s = self._failures.refused(refusal), max(pause_s, refusal.retry_after_s)
+                error, pause_s = self._failures.not_served(refusal), max(pause_s, refusal.retry_after_s)
             except (Closed, TimeoutError):
-                error = self._failures.unreachable("no reply")
+                error = self._failures.not_served(Closed(reason="no reply"))
             if not error.retryable or attempt == _ATTEMPTS or pause_s > _LONGEST_PAUSE_S:
                 break
             await asyncio.sleep(pause_s)

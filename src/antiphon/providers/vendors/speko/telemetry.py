@@ -6,7 +6,9 @@ from contextlib import suppress
 
 from yarl import URL
 
-from antiphon.providers.network.client import Closed, Json, Network, Refused, Target, is_private_channel
+from antiphon.providers.network.addresses import is_private_channel
+from antiphon.providers.network.client import Closed, Network, Refused, Target
+from antiphon.providers.network.frames import Json
 from antiphon.providers.vendors.speko.lease import Lease
 
 _POST_LIMIT_S = 2.0
