@@ -42,7 +42,7 @@ class Ear:
         self._lateness: list[float] = []
         self.sounds: list[tuple[float, float]] = []  # arrival, and place in the stream
 
-    def receive(self, number: int, payload: bytes) -> None:
+    def receive(self, number: int, payload: bytes, timestamp: int) -> None:
         now = asyncio.get_running_loop().time()
         self._first = number - 100 if self._first is None else self._first
         place_s = (number - self._first) % 2**16 * FRAME_S

@@ -181,7 +181,7 @@ async def test_a_lost_packet_is_concealed_across_the_wrap_and_early_audio_is_kep
     media, listener = Media(), Listener()
     for index, payload in enumerate(packets(40)):
         if index not in (20, 30):
-            media.receive((65_515 + index) % 2**16, payload)
+            media.receive((65_515 + index) % 2**16, payload, 960 * index)
         if index == 10:
             await media.start(listener)
         await asyncio.sleep(opus.FRAME_S)
@@ -195,9 +195,9 @@ async def test_a_sender_that_stops_sending_is_heard_as_silence():
     media, listener = Media(), Listener()
     await media.start(listener)
     first, second = packets(2)
-    media.receive(1, first)
+    media.receive(1, first, 0)
     await asyncio.sleep(0.81)
-    media.receive(41, second)
+    media.receive(41, second, 40 * 960)
     await asyncio.sleep(0.085)
     await media.close()
     assert len(listener.heard) / 2 / opus.RATE == pytest.approx(0.84, abs=0.01)
@@ -208,6 +208,10 @@ async def test_random_packets_give_a_bounded_amount_of_audio():
     media, listener, chance = Media(), Listener(), random.Random(2)
     await media.start(listener)
     for number in range(0, 20_000, 10):
-        media.receive(chance.choice([number, chance.randrange(2**16)]), chance.randbytes(chance.randrange(60)))
+        media.receive(
+            chance.choice([number, chance.randrange(2**16)]),
+            chance.randbytes(chance.randrange(60)),
+            chance.randrange(2**32),
+        )
     await media.close()
     assert 0 < len(listener.heard) / 2 / opus.RATE < 120

@@ -19,15 +19,15 @@ def _restrict(ice: Any, address: str) -> None:
     ice.get_component_candidates = lambda component, addresses: gather(component, [address])
 
 
-def tap(receiver: RTCRtpReceiver, on_packet: Callable[[int, bytes], None]) -> None:
-    """Take each packet's number and payload as it arrives, in place of aiortc's jitter buffer.
+def tap(receiver: RTCRtpReceiver, on_packet: Callable[[int, bytes, int], None]) -> None:
+    """Take each packet's number, payload and timestamp as it arrives, in place of aiortc's jitter buffer.
 
     That buffer always holds back 80 ms. After a loss it stalls for 320 ms, and then leaves the lost time out.
     """
 
     class Tap:
         def add(self, packet: RtpPacket, retransmitted: bool = False) -> tuple[bool, list[object]]:
-            on_packet(packet.sequence_number, packet.payload)
+            on_packet(packet.sequence_number, packet.payload, packet.timestamp)
             return False, []
 
     vars(receiver)["_RTCRtpReceiver__jitter_buffer"] = Tap()

@@ -9,7 +9,7 @@ from antiphon.ports.transport import TransportInfo, Uplink
 from antiphon.transports.allowance import Allowance
 from antiphon.transports.jitter import MAX_PATIENCE_S, JitterBuffer
 from antiphon.transports.playout import Playout
-from antiphon.transports.webrtc.opus import FRAME_S, FRAME_SAMPLES, RATE, Decoder, Encoder
+from antiphon.transports.webrtc.opus import CLOCK_RATE, FRAME_S, FRAME_SAMPLES, RATE, Decoder, Encoder
 
 MAX_EARLY_S = 30  # of audio that is kept while the session opens
 QUIET_S = MAX_PATIENCE_S + 0.05  # with no packet for this long, the sender is taken to be leaving out silence
@@ -59,12 +59,12 @@ class Media:
         self._quiet = self._closed = False
         self._check: asyncio.TimerHandle | None = None
 
-    def receive(self, sequence_number: int, payload: bytes) -> None:
+    def receive(self, sequence_number: int, payload: bytes, timestamp: int) -> None:
         if self._closed:
             return
         last = sequence_number if self._number is None else self._number
         self._number = last + (sequence_number - last + 2**15) % 2**16 - 2**15  # 16 bits wrap within 22 minutes
-        self._buffer.push(self._number, payload)
+        self._buffer.push(self._number, payload, timestamp / CLOCK_RATE)
 
     async def start(self, uplink: Uplink) -> None:
         self._uplink, self._heard_at = uplink, self._loop.time()

@@ -11,7 +11,7 @@ RATE = 24_000
 FRAME_S = 0.02
 FRAME_SAMPLES = round(RATE * FRAME_S)
 MAX_CONCEALED_S = 0.1  # a guess any longer than this is a buzz, so silence follows
-_DECODED_RATE = 48_000
+CLOCK_RATE = 48_000  # of timestamps, and of whatever is decoded
 _ONE_FRAME = 0xFC  # keeps the mode and duration in a packet's first byte, and says that one frame follows
 
 
@@ -38,8 +38,8 @@ class Encoder:
 class Decoder:
     def __init__(self) -> None:
         self._codec = av.CodecContext.create("libopus", "r")
-        self._codec.format, self._codec.layout, self._codec.sample_rate = "s16", "mono", _DECODED_RATE
-        self._resampler = Resampler(_DECODED_RATE, RATE)
+        self._codec.format, self._codec.layout, self._codec.sample_rate = "s16", "mono", CLOCK_RATE
+        self._resampler = Resampler(CLOCK_RATE, RATE)
         self._empty = b""  # a frame with no data, which is how libopus is told of a loss
         self._packet_bytes = 0
 
@@ -57,8 +57,8 @@ class Decoder:
         return self._resampler.push(pcm)
 
     def _conceal(self, packets: int) -> bytes:
-        pcm, size = b"", min(packets * self._packet_bytes, 2 * _DECODED_RATE)
-        while len(pcm) < min(size, 2 * _DECODED_RATE * MAX_CONCEALED_S) and (guess := self._decode(self._empty)):
+        pcm, size = b"", min(packets * self._packet_bytes, 2 * CLOCK_RATE)
+        while len(pcm) < min(size, 2 * CLOCK_RATE * MAX_CONCEALED_S) and (guess := self._decode(self._empty)):
             pcm += guess
         return pcm.ljust(size, b"\0")
 
