@@ -116,3 +116,23 @@ def test_an_application_that_nobody_could_call_is_not_made(monkeypatch):
     monkeypatch.delenv("ANTIPHON_API_KEY", raising=False)
     with pytest.raises(ConfigError, match="ANTIPHON_API_KEY"):
         create_app(scripted_host(Agent()))
+
+
+@pytest.mark.parametrize("principal", ["", "a" * 129, "a\0b"])
+async def test_a_principal_that_could_not_be_stored_is_refused(principal):
+    async with serving() as site:
+        assert await site.refusal(principal=principal) == 400
+        assert (await site.post("/v1/realtime/client_secrets", json={"principal": principal})).status_code == 400
+
+
+async def test_a_secret_takes_a_tool_whose_schema_has_a_huge_number():
+    async with serving() as site:
+        assert await site.secret(session={"tools": [{"name": "count", "parameters": {"maximum": 10**30}}]})
+
+
+async def test_one_logged_in_user_cannot_fill_the_store_with_secrets(monkeypatch):
+    monkeypatch.setattr("antiphon.app.server.realtime.routes.SECRET_BURST", 2)
+    monkeypatch.setattr("antiphon.app.server.realtime.routes.SECRETS_PER_S", 0)
+    async with serving(authenticate=lambda request: Call(request.query_params["user"])) as site:
+        answers = [await site.post(f"/v1/realtime/client_secrets?user={user}", "none") for user in "aaab"]
+    assert [answer.status_code for answer in answers] == [200, 200, 429, 200]

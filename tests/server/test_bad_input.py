@@ -166,3 +166,11 @@ async def test_a_client_cannot_grow_its_conversation_without_end():
             await client.until("conversation.item.done")
         await client.add("x" * 30_000, role="assistant")
         assert (await client.until("error"))["error"]["code"] == "conversation_too_large"
+
+
+async def test_references_cannot_multiply_a_message_into_a_huge_input():
+    async with serving() as site, site.connect() as client:
+        await client.add("x" * 30_000, role="assistant", id="large")
+        response = {"conversation": "none", "input": [{"type": "item_reference", "id": "large"}] * 1000}
+        assert (await client.refusal("response.create", response=response))["param"] == "response.input"
+        assert not site.prompts

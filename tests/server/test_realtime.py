@@ -9,7 +9,7 @@ from antiphon.agent.agent import Agent
 from antiphon.audio import g711
 from antiphon.core.context import Message, ToolExchange
 from tests.server.client import eventually
-from tests.server.serving import STORY, WEATHER_TOOL, serving
+from tests.server.serving import STORY, WEATHER_TOOL, bank, serving
 
 MANUAL = {"input": {"turn_detection": None}}
 
@@ -142,6 +142,46 @@ async def test_with_manual_turns_only_a_commit_makes_a_turn_and_only_a_request_a
         await client.send("response.create")
         assert await client.answer() != STORY
         assert await client.answer() == "Hello."
+
+
+ON_REQUEST = {"input": {"turn_detection": {"type": "server_vad", "create_response": False}}}
+
+
+async def test_with_create_response_off_a_detected_turn_waits_for_its_request():
+    async with serving() as site, site.connect() as client:
+        assert (await client.update(audio=ON_REQUEST))["audio"]["input"]["turn_detection"]["create_response"] is False
+        await client.speak("hello")
+        await client.until("conversation.item.input_audio_transcription.completed")
+        await site.session.wait_idle()
+        assert not site.prompts
+        await client.send("response.create")
+        assert await client.answer() == "Hello."
+
+        await client.speak("hello", silence_s=0)
+        await client.until("input_audio_buffer.speech_started")
+        await client.send("input_audio_buffer.commit")
+        await client.send("response.create")
+        assert await client.answer() == "Hello."
+
+        await client.update(audio={"input": {"turn_detection": {"type": "server_vad"}}})
+        await client.speak("hello")
+        assert await client.answer() == "Hello."
+        assert len(client.seen("response.created")) == 3
+
+
+async def test_with_create_response_off_a_spoken_yes_pays_once_and_gets_one_receipt():
+    agent, paid = bank()
+    async with serving(agent) as site, site.connect() as client:
+        await client.update(audio=ON_REQUEST)
+        await client.type("pay the bill")
+        assert await client.answer() == "Pay 40?"
+        await asyncio.sleep(1)  # the words below come all at once, and must not seem to begin before the question ends
+        await client.speak("yes")
+        await client.until("input_audio_buffer.committed")
+        await client.send("response.create")
+        assert await client.answer() == "Result: paid."
+        await site.session.wait_idle()
+        assert (paid, site.event_types.count("assistant.audio.started")) == ([40], 2)
 
 
 async def test_a_recording_that_ends_in_mid_speech_is_answered_once_when_committed():

@@ -4,14 +4,16 @@ import inspect
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
 from antiphon.agent.call import Call
 from antiphon.app.host import Host
-from antiphon.app.server.web import RefusedError
+from antiphon.app.server.web import RefusedError, read_query
+from antiphon.transports.realtime.configuration import Model, Name
 
 # The application's own check of a request or a WebSocket. None refuses it.
 Authenticate = Callable[[HTTPConnection], Awaitable[Call | None] | Call | None]
@@ -19,6 +21,20 @@ Authenticate = Callable[[HTTPConnection], Awaitable[Call | None] | Call | None]
 SECRET_PREFIX = "ek_"  # OpenAI's browser SDK accepts no other
 _SECRET_KIND = "client_secret"
 _SUBPROTOCOL_PREFIX = "openai-insecure-api-key."
+_Name = Annotated[Name, Field(pattern=r"^\P{Cc}*$")]  # no control characters
+
+
+class Identity(Model):
+    """Whom the key's holder calls as."""
+
+    principal: _Name | None = None
+    profile: _Name | None = None
+
+    def call(self) -> Call:
+        """It vouches for a principal that it names. With none named, calls share no memory."""
+        if self.principal:
+            return Call(self.principal, verified=True, profile=self.profile)
+        return Call(profile=self.profile)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,11 +68,6 @@ def credential_of(connection: HTTPConnection) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-def call_for(principal: str | None, profile: str | None) -> Call:
-    """The key's holder vouches for a principal that it names. With none named, calls share no memory."""
-    return Call(principal, verified=True, profile=profile) if principal else Call(profile=profile)
-
-
 class Access:
     """Each check returns, or raises `RefusedError`."""
 
@@ -79,7 +90,7 @@ class Access:
         """The key, with `principal` and `profile` from the query, or else the application's own check."""
         self.check_origin(connection)
         if self.has_key(connection):
-            return call_for(connection.query_params.get("principal"), connection.query_params.get("profile"))
+            return read_query(connection, Identity).call()
         call = await run_in_threadpool(self._authenticate, connection) if self._authenticate else None
         if inspect.isawaitable(call):
             call = await call

@@ -16,15 +16,20 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from antiphon.app.concurrency import cancel
+from antiphon.app.config import Config
 from antiphon.app.host import Host
 from antiphon.app.server.application import Application, configured_key
+from antiphon.app.server.protocols import BoundedHttp, BoundedWebSocket
 from antiphon.app.server.settings import KEY_VARIABLE, ServerSettings
 from antiphon.app.server.state import Server
 from antiphon.errors import AntiphonError
 from antiphon.runtime.garbage import prompt_collection
+from antiphon.transports.phone import telnyx, twilio
 
-_PING_S = 10  # a peer that vanished without a close is noticed within twice this
+_PING_S = 5
+_PONG_S = 15  # it can be behind two minutes of audio, which take 12 s to read
 _STALLED_MS = 30_000
+_OPEN_FILES = 10_240  # the most that macOS always grants
 _SWITCH_S = 0.001  # the longest that the loop waits, each time, for a thread such as the store's to give way
 
 
@@ -37,7 +42,7 @@ async def serve(host: Host) -> None:
         async with server.running(), listening(Application(server), listener, settings):
             with stop_signals(signal.SIGINT, signal.SIGTERM) as signals, short_pauses():
                 try:
-                    announce(listener, settings, key)
+                    announce(listener, host.config, key)
                     if await signals.get() == signal.SIGTERM:
                         await _drain(server, signals)
                 finally:
@@ -50,6 +55,7 @@ def choose_key(settings: ServerSettings) -> str:
 
 def bind(settings: ServerSettings) -> socket.socket:
     """Done before the models load, so that a port in use is reported at once."""
+    _allow_open_files()
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=1024)
@@ -65,6 +71,16 @@ def bind(settings: ServerSettings) -> socket.socket:
         # Closing waits for unsent data, so a peer that never reads would otherwise keep its socket for ever.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _STALLED_MS)
     return listener
+
+
+def _allow_open_files() -> None:
+    """A call holds up to four sockets, so the usual soft limit of 1,024 would fail calls in mid-answer."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(_OPEN_FILES, hard), hard))
 
 
 class _Uvicorn(uvicorn.Server):
@@ -83,12 +99,12 @@ async def listening(application: ASGIApp, listener: socket.socket, settings: Ser
     web = _Uvicorn(
         uvicorn.Config(
             application,
-            http="httptools",
-            ws="websockets-sansio",
+            http=BoundedHttp,
+            ws=BoundedWebSocket,
             ws_max_size=settings.max_message_bytes,
             ws_per_message_deflate=False,
             ws_ping_interval=_PING_S,
-            ws_ping_timeout=_PING_S,
+            ws_ping_timeout=_PONG_S,
             lifespan="off",
             log_config=None,
             log_level="warning",
@@ -146,12 +162,16 @@ async def _drain(server: Server, signals: asyncio.Queue[int]) -> None:
         await cancel(drained, impatient)
 
 
-def announce(listener: socket.socket, settings: ServerSettings, key: str) -> None:
+def announce(listener: socket.socket, config: Config, key: str) -> None:
     address, port = listener.getsockname()[:2]
     name = "localhost" if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
-    if not configured_key(settings):
+    if not configured_key(config.server):
         print(f"Talk at http://{name}:{port}/#key={quote(key)}")
         print(f"That key lasts until the server stops. Set {KEY_VARIABLE} to keep one.")
     else:
         print(f"Talk at http://{name}:{port}/ (the page asks for your key)")
+    if config.telephony.twilio:
+        print(f"Twilio's voice webhook is {config.telephony.twilio.public_url}{twilio.VOICE_PATH}")
+    if config.telephony.telnyx:
+        print(f"Telnyx's voice webhook is {config.telephony.telnyx.public_url}{telnyx.VOICE_PATH}")
     print(f"Realtime clients connect to ws://{name}:{port}/v1/realtime", flush=True)

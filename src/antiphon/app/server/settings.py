@@ -8,7 +8,7 @@ KEY_VARIABLE = "ANTIPHON_API_KEY"
 class ServerSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    host: str = "127.0.0.1"
+    host: str = Field("127.0.0.1", min_length=1)  # an empty one would mean every address
     port: int = Field(8000, ge=0, le=65_535)  # 0 takes any free port
     api_key: SecretStr | None = None
     allowed_origins: tuple[str, ...] = ()  # pages, beside the server's own, that may connect

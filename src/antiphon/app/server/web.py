@@ -1,17 +1,16 @@
 """Reading requests and writing answers, with errors in the shape that OpenAI's clients understand."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
-from pydantic import BaseModel, ValidationError
-from starlette.requests import HTTPConnection, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
 
 from antiphon.errors import AntiphonError
+from antiphon.transports.realtime.client_events import Checked, decode, validate
 from antiphon.transports.realtime.wire import ProtocolError
 
 MAX_BODY_BYTES = 2**18
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class RefusedError(AntiphonError):
@@ -29,25 +28,22 @@ def json_response(content: Any, status: int = 200) -> Response:
 
 async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise RefusedError(413, "request_too_large", f"The request is over {limit} bytes. Send less.")
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise RefusedError(413, "request_too_large", f"The request is over {limit} bytes. Send less.")
+    except ClientDisconnect:
+        raise RefusedError(400, "request_cut_short", "The request was cut short. Send it again.") from None
     return bytes(body)
 
 
-async def read_json(request: Request, model: type[Model]) -> Model:
-    try:
-        return model.model_validate_json(await read_body(request) or b"{}")
-    except ValidationError as error:
-        raise ProtocolError.describing(error) from None
+async def read_json(request: Request, model: type[Checked]) -> Checked:
+    return validate(model, decode(await read_body(request) or b"{}"))
 
 
-def read_query(request: Request, model: type[Model]) -> Model:
-    try:
-        return model.model_validate(dict(request.query_params))
-    except ValidationError as error:
-        raise ProtocolError.describing(error) from None
+def read_query(request: HTTPConnection, model: type[Checked]) -> Checked:
+    return validate(model, dict(request.query_params))
 
 
 async def answer_error(connection: HTTPConnection, error: Exception) -> Response:

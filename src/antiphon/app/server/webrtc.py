@@ -8,7 +8,6 @@ import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
@@ -21,8 +20,9 @@ from antiphon.app.server.realtime.routes import extensions_of
 from antiphon.app.server.state import Server
 from antiphon.app.server.web import RefusedError, read_body
 from antiphon.extras import missing_extra
+from antiphon.transports.realtime.client_events import decode, validate
 from antiphon.transports.realtime.configuration import Configuration
-from antiphon.transports.realtime.wire import ProtocolError, new_id
+from antiphon.transports.realtime.wire import new_id
 
 if TYPE_CHECKING:
     from antiphon.transports.webrtc.peer import Peer
@@ -133,9 +133,6 @@ async def _read_offer(request: Request, grant: Grant) -> tuple[str, Grant]:
     if not isinstance(sdp, bytes):
         raise RefusedError(400, "invalid_offer", "The form has no `sdp` field. Put the offer there.")
     if isinstance(session, bytes):
-        try:
-            wanted = Configuration.model_validate(grant.preset).updated(Configuration.model_validate_json(session))
-        except ValidationError as error:
-            raise ProtocolError.describing(error) from None
+        wanted = Configuration.model_validate(grant.preset).updated(validate(Configuration, decode(session)))
         grant = replace(grant, preset=wanted.model_dump(exclude_unset=True))
     return sdp.decode("utf-8-sig", errors="replace"), grant

@@ -95,7 +95,7 @@ class CallWorker(Worker):
                 self._started = True
                 try:
                     if self.age == 1:
-                        announce(listener, server.settings, key)
+                        announce(listener, server.host.config, key)
                     await first_of(drain_when_told(), urgent.get())
                 finally:
                     await server.end_calls()

@@ -2,15 +2,17 @@
 
 import binascii
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import orjson
-from pydantic import Field, StrictBool, ValidationError
+from pydantic import BaseModel, Field, StrictBool, ValidationError
 
 from antiphon.transports.realtime.configuration import Configuration, Modalities, Model, Name, Text
 from antiphon.transports.realtime.wire import ProtocolError
 
 MAX_EVENT_CHARS = 2**18  # for every event but audio
+_MAX_AUDIO_FIELDS = 16
+Checked = TypeVar("Checked", bound=BaseModel)
 Milliseconds = Annotated[int, Field(ge=0, le=2**31)]
 Label = Annotated[str, Field(max_length=512)]
 
@@ -164,12 +166,14 @@ _EVENTS: dict[str, type[Model]] = {
 
 
 def decode(text: str | bytes) -> dict[str, Any]:
+    if len(text) > MAX_EVENT_CHARS and _commas(text) > _MAX_AUDIO_FIELDS:  # parsing it could hold up every call
+        raise _too_large()
     try:
         fields = orjson.loads(text)
     except orjson.JSONDecodeError:
-        raise ProtocolError("invalid_json", "The event is not valid JSON.") from None
+        raise ProtocolError("invalid_json", "That is not valid JSON.") from None
     if not isinstance(fields, dict):
-        raise ProtocolError("invalid_event", "An event must be a JSON object.")
+        raise ProtocolError("invalid_event", "The JSON must be an object.")
     return fields
 
 
@@ -188,13 +192,27 @@ def parse(fields: dict[str, Any], size: int) -> Append | Model:
     if not isinstance(kind, str) or kind not in _EVENTS:
         raise ProtocolError("invalid_event", "The event's type is missing or is not supported.", "type")
     if size > MAX_EVENT_CHARS:
-        raise ProtocolError("event_too_large", f"The event is over {MAX_EVENT_CHARS} characters. Send less.")
+        raise _too_large()
+    return validate(_EVENTS[kind], fields)
+
+
+def validate(model: type[Checked], fields: dict[str, Any]) -> Checked:
     try:
-        orjson.dumps(
-            [[[[fields]]]]
-        )  # parts are sent back inside our events, and writing allows less depth than reading
-        return _EVENTS[kind].model_validate(fields)
+        # Parts are sent back inside our events, and writing allows less depth than reading.
+        orjson.dumps([[[[fields]]]])
+        return model.model_validate(fields)
     except orjson.JSONEncodeError:
-        raise ProtocolError("invalid_event", "The event is nested too deeply.") from None
+        raise ProtocolError("invalid_event", "The JSON is nested too deeply.") from None
     except ValidationError as error:
-        raise ProtocolError.describing(error) from None
+        fault = error.errors(include_input=False, include_url=False)[0]  # the value itself may be private
+        param = ".".join(map(str, fault["loc"]))[:200] or None
+        code = "missing_required_parameter" if fault["type"] == "missing" else "invalid_value"
+        raise ProtocolError(code, f"{param or 'The request'}: {fault['msg'][:300]}.", param) from None
+
+
+def _commas(text: str | bytes) -> int:
+    return text.count(",") if isinstance(text, str) else text.count(b",")
+
+
+def _too_large() -> ProtocolError:
+    return ProtocolError("event_too_large", f"The event is over {MAX_EVENT_CHARS} characters. Send less.")

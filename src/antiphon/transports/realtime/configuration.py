@@ -36,13 +36,6 @@ class TurnDetection(Model):
     type: Literal["server_vad", "semantic_vad"] = "semantic_vad"
     create_response: bool | None = None
 
-    @field_validator("create_response")
-    @classmethod
-    def _always_replies(cls, wanted: bool | None) -> bool | None:
-        if wanted is False:
-            raise ValueError("detected turns are always answered; set turn_detection to null to ask for each reply")
-        return wanted
-
 
 class Input(Model):
     format: Format = Format()
@@ -103,6 +96,12 @@ class Configuration(Model):
         return self.audio.input.turn_detection is None
 
     @property
+    def answers_turns(self) -> bool:
+        """Whether a detected turn gets its answer without a request."""
+        detection = self.audio.input.turn_detection
+        return detection is None or detection.create_response is not False
+
+    @property
     def offered_tools(self) -> list[ToolSpec]:
         return [] if self.tool_choice == "none" else [tool.spec for tool in self.tools or ()]
 
@@ -127,7 +126,7 @@ class Configuration(Model):
                 "input": {
                     "format": self.audio.input.format.describe(),
                     "turn_detection": detection
-                    and {"type": detection.type, "create_response": True, "interrupt_response": True},
+                    and {"type": detection.type, "create_response": self.answers_turns, "interrupt_response": True},
                 },
                 "output": {"format": self.audio.output.format.describe()},
             },

@@ -2,10 +2,9 @@
 
 import secrets
 from collections import deque
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 import orjson
-from pydantic import ValidationError
 
 from antiphon.errors import AntiphonError
 
@@ -20,14 +19,6 @@ class ProtocolError(AntiphonError):
         self.code = code
         self.param = param
         self.fatal = fatal
-
-    @classmethod
-    def describing(cls, error: ValidationError) -> Self:
-        """Name the first fault, and not the value: that may be private."""
-        fault = error.errors(include_input=False, include_url=False)[0]
-        param = ".".join(map(str, fault["loc"]))[:200] or None
-        code = {"missing": "missing_required_parameter", "json_invalid": "invalid_json"}.get(fault["type"])
-        return cls(code or "invalid_value", f"{param or 'The request'}: {fault['msg'][:300]}.", param)
 
 
 class Link(Protocol):

@@ -2,7 +2,7 @@
 
 import logging
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
@@ -15,7 +15,7 @@ from antiphon.app.server.web import read_body
 from antiphon.transports.phone import telnyx
 from antiphon.transports.phone.numbers import Parties
 from antiphon.transports.phone.settings import TelnyxSettings
-from antiphon.transports.realtime.wire import ProtocolError
+from antiphon.transports.realtime.client_events import decode, validate
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +50,7 @@ def routes(server: Server) -> list[BaseRoute]:
         body = await read_body(request)
         if not telnyx.is_signed(settings, request.headers, body):
             raise switchboard.forged("webhook", "this machine's clock, and public_key")
-        try:
-            event = _Webhook.model_validate_json(body).data
-        except ValidationError as error:
-            raise ProtocolError.describing(error) from None
+        event = validate(_Webhook, decode(body)).data
         if event.event_type in ("call.initiated", "call.answered"):
             server.admission.pass_on_if_draining()
         server.spawn(_react(switchboard, settings, event))  # Telnyx sends it again unless it is answered quickly

@@ -28,6 +28,8 @@ Extension = Literal["events", "playback", "resume"]
 NORMAL, POLICY_VIOLATION, SERVER_ERROR, RESTARTING = 1000, 1008, 1011, 1012  # WebSocket close codes
 
 EVENTS_PER_S, EVENT_BURST = 100, 1000
+CHARS_PER_EVENT = 4096  # a longer one counts as several, as parsing takes time in proportion
+_PADDING_CHARS = 1024  # beside the audio in an event
 _WORK_COST = 10  # of an event that sets a model going
 # A recording sent all at once is taken in at ten times its speed, so that it cannot starve other calls.
 MAX_AHEAD_S, _FREE_AHEAD_S, _CATCH_UP_SPEED = 120, 0.2, 10
@@ -82,16 +84,20 @@ class RealtimeConnection:
             fields = client.decode(text)
             event = client.parse(fields, len(text))
             if isinstance(event, client.Append):
+                if (padding := len(text) - 2 * len(event.audio)) > _PADDING_CHARS:
+                    self._charge(1 + padding // CHARS_PER_EVENT)
                 await self._append(event.audio)
-            else:
-                self._charge(_WORK_COST if isinstance(event, client.UpdateSession | client.CreateResponse) else 1)
-                await self._handle(event)
+                return
+            work = isinstance(event, client.UpdateSession | client.CreateResponse)
+            self._charge((_WORK_COST if work else 1) + len(text) // CHARS_PER_EVENT)
+            await self._handle(event)
         except AntiphonError as fault:
             error = fault if isinstance(fault, ProtocolError) else ProtocolError("invalid_value", str(fault))
             self.wire.send_error(error.code, str(error), param=error.param, event_id=client.event_id_of(fields))
-            if error.fatal or not self._event_allowance.take(_WORK_COST):
+            if error.fatal or not self._event_allowance.take(_WORK_COST + len(text) // CHARS_PER_EVENT):
                 self._close(POLICY_VIOLATION)
                 await self.session.end("protocol_error")
+        await asyncio.sleep(0)  # events that are already queued would otherwise keep the loop from other calls
 
     def detach(self) -> None:
         """The client has dropped, and may come back."""
@@ -195,6 +201,7 @@ class RealtimeConnection:
         self._audio.set_formats(wanted.audio)
         self._responses.text_only = wanted.text_only
         self._turns.set_manual(wanted.manual_turns)
+        self._turns.set_answered(wanted.answers_turns)
 
     def _check_unlocked(self, *, instructs: bool) -> None:
         if instructs and self.session.profile.lock_instructions:

@@ -1,12 +1,13 @@
 """The client's requests for a response, and the agent's turns that answer them."""
 
 import asyncio
+from collections.abc import Iterable, Iterator
 
 from antiphon.app.server.realtime.user_turns import UserTurns
 from antiphon.core.context import Message
 from antiphon.runtime.events import Event
 from antiphon.runtime.session import Session
-from antiphon.transports.realtime.client_events import ItemReference, ResponseOptions
+from antiphon.transports.realtime.client_events import MAX_EVENT_CHARS, ItemReference, MessageItem, ResponseOptions
 from antiphon.transports.realtime.items import Items, text_of
 from antiphon.transports.realtime.responses import Ending, Response, Responses
 from antiphon.transports.realtime.wire import ProtocolError
@@ -99,15 +100,13 @@ class Replies:
         """Whether the client is asking for an answer that the session gives, or has given, by itself."""
         if self.continuing:
             return plain or not self._session.idle
-        return plain and not self._responses.current and self._session.floor in ("user", "thinking")
+        under_way = self._session.floor in ("user", "thinking") and not self._turns.awaiting_request
+        return plain and under_way and not self._responses.current
 
     def _request(self, response: Response, options: ResponseOptions) -> str:
         context = None
         if options.input is not None:
-            context = [
-                self._recall(item.id) if isinstance(item, ItemReference) else Message(item.role, item.text)
-                for item in options.input
-            ]
+            context = list(self._messages(options.input))
         self._turns.let_go()
         return self._session.reply(
             options.instructions or "",
@@ -116,6 +115,17 @@ class Replies:
             allow_tools=not response.aside and options.tool_choice != "none",
             context=context,
         ).id
+
+    def _messages(self, items: Iterable[MessageItem | ItemReference]) -> Iterator[Message]:
+        """References are short, so the limit on an event does not bound what they stand for."""
+        size = 0
+        for item in items:
+            message = self._recall(item.id) if isinstance(item, ItemReference) else Message(item.role, item.text)
+            if (size := size + len(message.text)) > MAX_EVENT_CHARS:
+                raise ProtocolError(
+                    "invalid_value", f"The input is over {MAX_EVENT_CHARS} characters.", "response.input"
+                )
+            yield message
 
     def _recall(self, item_id: str) -> Message:
         item = self._items.get(item_id)

@@ -1,24 +1,29 @@
 """`/v1/realtime` over WebSocket, and its client secrets."""
 
 import time
+from functools import lru_cache
 from typing import Any, Literal, get_args
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
-from antiphon.app.server.access import Grant, call_for, credential_of
+from antiphon.app.server.access import Grant, Identity, credential_of
 from antiphon.app.server.admission import Seat
 from antiphon.app.server.realtime.connection import Extension, RealtimeConnection
 from antiphon.app.server.realtime.resume import TOKEN_PREFIX, Resumable, session_id_of, spend_on_stored_session
 from antiphon.app.server.sockets import SocketLink
 from antiphon.app.server.state import Server
-from antiphon.app.server.web import RefusedError, json_response, read_json
+from antiphon.app.server.web import RefusedError, json_response, read_json, read_query
+from antiphon.transports.allowance import Allowance
 from antiphon.transports.realtime.client_events import Place
-from antiphon.transports.realtime.configuration import Configuration, Model, Name
-from antiphon.transports.realtime.wire import ProtocolError, new_id
+from antiphon.transports.realtime.configuration import Configuration, Model
+from antiphon.transports.realtime.wire import new_id
+
+SECRETS_PER_S, SECRET_BURST = 0.2, 30  # for each user of the application's own login; every one is a row in the store
+_REMEMBERED_USERS = 4096
 
 
 class Expiry(Model):
@@ -26,11 +31,9 @@ class Expiry(Model):
     seconds: int = Field(default=600, ge=10, le=7200)
 
 
-class SecretRequest(Model):
+class SecretRequest(Identity):
     expires_after: Expiry = Expiry()
     session: Configuration = Configuration()
-    principal: Name | None = None
-    profile: Name | None = None
 
 
 def routes(server: Server) -> list[BaseRoute]:
@@ -52,6 +55,7 @@ class Gateway:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._resumable: dict[str, Resumable] = {}  # by session
+        self._minting = lru_cache(_REMEMBERED_USERS)(lambda principal: Allowance(SECRETS_PER_S, SECRET_BURST))
 
     async def create_secret(self, request: Request) -> Response:
         access = self._server.access
@@ -59,9 +63,11 @@ class Gateway:
         wanted = await read_json(request, SecretRequest)
         preset = wanted.session.model_dump(exclude_unset=True)
         if access.has_key(request):
-            grant = Grant(call_for(wanted.principal, wanted.profile), preset)
+            grant = Grant(wanted.call(), preset)
         elif wanted.principal or wanted.profile:
             raise RefusedError(403, "forbidden", "Only the server's key may choose a principal or a profile.")
+        elif not self._minting(call.principal).take(1):
+            raise RefusedError(429, "rate_limit_exceeded", "That is too many client secrets. Use one that you have.")
         else:
             grant = Grant(call, preset)
         seconds = wanted.expires_after.seconds
@@ -110,10 +116,7 @@ class Gateway:
                         await connection.session.end("hang_up")
 
     async def _take_over(self, socket: WebSocket, resumable: Resumable, token: str) -> None:
-        try:
-            link, place = SocketLink(socket), Place.model_validate(dict(socket.query_params))
-        except ValidationError as error:
-            raise ProtocolError.describing(error) from None
+        link, place = SocketLink(socket), read_query(socket, Place)
         try:
             await resumable.take_over(token, link, place)
             await _accept(socket)

@@ -31,6 +31,7 @@ class _Spoken:
 class UserTurns:
     def __init__(self, session: Session, wire: Wire, items: Items, audio: EventAudio | None) -> None:
         self.manual = False
+        self.answered = True  # detected turns are answered without a request
         self.pressed = False
         self.unasked = False  # the client's last turn went to the session before any request for a response
         self._session = session
@@ -46,6 +47,15 @@ class UserTurns:
     @property
     def holding(self) -> bool:
         return self._held is not None
+
+    @property
+    def awaiting_request(self) -> bool:
+        """Somebody is speaking, and the session will not answer by itself."""
+        return not self.answered and any(spoken.item is None for spoken in self._spoken.values())
+
+    def set_answered(self, answered: bool) -> None:
+        self.answered = answered
+        self._session.set_automatic_replies(answered)
 
     def set_manual(self, manual: bool) -> None:
         if manual != self.manual:
@@ -143,6 +153,7 @@ class UserTurns:
             case "user.speech.stopped":
                 spoken.stopped_ms = event.payload["at_ms"]
             case "user.turn.committed":
+                self.unasked |= not self.answered
                 self._items.entry_ids[spoken.item_id] = turn_id
                 self._announce(spoken)
                 self._end_speech(spoken)
