@@ -1,5 +1,7 @@
 import hashlib
+from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -77,11 +79,70 @@ def test_any_recording_is_read_whatever_its_name_says(tmp_path, kind, subtype, r
     pcm, path = tone(440, 1, rate), tmp_path / "Запись 1.RAW"
     soundfile.write(path, np.tile(to_samples(pcm)[:, None] / 32_768, channels), rate, subtype, format=kind)
 
-    read = read_audio(path, 16_000)
+    assert_is_the_tone(path)
 
+
+def assert_is_the_tone(path):
+    read = read_audio(path, 16_000)
     assert len(read) / 32_000 == pytest.approx(1, abs=0.06)
     assert pitch_hz(read, 16_000) == pytest.approx(440, abs=2)
-    assert level_db(read) == pytest.approx(level_db(pcm), abs=1)
+    assert level_db(read) == pytest.approx(level_db(tone(440, 1, 16_000)), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("container", "codec", "options"),
+    [
+        ("ipod", "aac", {}),  # a phone's voice memo
+        ("webm", "libopus", {"live": "1"}),  # Chrome and Firefox
+        ("mp4", "aac", {"movflags": "frag_keyframe+empty_moov"}),  # Safari
+    ],
+)
+def test_what_phones_and_browsers_record_is_read(tmp_path, container, codec, options):
+    frame = av.AudioFrame.from_ndarray(np.frombuffer(tone(440, 1, 48_000), np.int16)[None], layout="mono")
+    frame.rate = 48_000
+    with av.open(tmp_path / "memo.wav", "w", format=container, options=options) as file:
+        stream = file.add_stream(codec, 48_000, layout="mono")
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    assert_is_the_tone(tmp_path / "memo.wav")
+
+
+@pytest.mark.parametrize("gains", [(0, 1), (1, -1), (0, 0, 1, 0, 0, 0)])
+def test_a_dead_or_inverted_channel_does_not_weaken_the_speech(tmp_path, gains):
+    soundfile.write(tmp_path / "in.wav", np.outer(to_samples(tone(440, 1, 16_000)) / 32_768, gains), 16_000)
+    assert_is_the_tone(tmp_path / "in.wav")
+
+
+@pytest.mark.parametrize("size", [0, 0x7FFF_F000, 0xFFFF_FFFF])
+def test_a_streamed_wav_with_no_length_is_read_without_complaint(tmp_path, caplog, size):
+    path, unknown = tmp_path / "in.wav", size.to_bytes(4, "little")
+    soundfile.write(path, np.frombuffer(tone(440, 1, 16_000), np.int16), 16_000)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:4] + unknown + whole[8:40] + unknown + whole[44:])
+    assert_is_the_tone(path)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("name", ["in.wav", "in.flac", "in.mp3"])
+def test_a_recording_that_is_cut_short_is_used_with_a_warning(tmp_path, caplog, name):
+    path = tmp_path / name
+    soundfile.write(path, np.frombuffer(tone(440, 4, 16_000), np.int16), 16_000)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert 1 < len(read_audio(path, 16_000)) / 32_000 < 2.5
+    assert f"{name} is cut short" in caplog.text
+
+
+def test_a_playlist_does_not_bring_in_another_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("private.wav", np.zeros(800), 8_000)
+    Path("in.wav").write_text("ffconcat version 1.0\nfile private.wav\n")
+    with pytest.raises(AntiphonError, match="not a readable recording"):
+        read_audio("in.wav", 16_000)
+
+
+def test_a_recording_past_the_limit_is_refused(tmp_path):
+    soundfile.write(tmp_path / "in.wav", np.zeros(4 * 3600 * 10 + 1), 10)
+    with pytest.raises(AntiphonError, match="over 4 hours"):
+        read_audio(tmp_path / "in.wav", 16_000)
 
 
 @pytest.mark.parametrize("content", [None, b"", b"not audio at all" * 20])
