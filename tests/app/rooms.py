@@ -4,9 +4,14 @@ import asyncio
 import contextlib
 import threading
 
+import aiohttp
+
 from antiphon import Agent, Host
 from antiphon.app.concurrency import cancel
 from antiphon.app.config import parse_config
+from antiphon.app.server.process import bind, listening
+from antiphon.app.server.settings import ServerSettings
+from antiphon.app.talk.bridge import Bridge
 from antiphon.app.talk.daemon import Daemon
 from antiphon.app.talk.hands_free import sound_card
 from antiphon.models.end_of_turn import SilenceTimer
@@ -28,7 +33,7 @@ class SimulatedSound:
     def devices(self, kind):
         return [Device(kind)] if self.plugged_in else []
 
-    def works(self, kind, device):
+    def works(self, kind, device, patience_s):
         return self.plugged_in
 
     def open(self, microphone, speaker, exchange):
@@ -110,3 +115,15 @@ TONES = {"audio": {"noise_suppression": False}, "flags": {"echo_cancellation": F
 
 def simulated_daemon(replies, *, agent=None, **device):
     return running_daemon(CountingProvider(replies), TONES | {"device": device}, agent=agent, sound=SimulatedSound())
+
+
+@contextlib.asynccontextmanager
+async def bridged(room):
+    settings = ServerSettings(port=0)
+    with bind(settings) as listener:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        async with (
+            listening(Bridge(room.daemon, "key").application, listener, settings),
+            aiohttp.ClientSession(address, headers={"Authorization": "Bearer key"}) as client,
+        ):
+            yield client

@@ -34,6 +34,22 @@ def look() -> str:
 
 run(Agent("Be brief.", [look], greeting={greeting!r}))
 '''
+ASKS_FOR_A_SECRET = '''
+import tests.app.scripted_type
+from antiphon import Agent, ToolContext, run, tool
+
+@tool(read_only=True)
+async def look(ctx: ToolContext) -> str:
+    """Look."""
+    return "It matches." if await ctx.session.secure_entry("word", "The word?") == "squirrél" else "It differs."
+
+run(Agent("Be brief.", [look]))
+'''
+TAKE_TERMINAL = "import fcntl, termios, runpy; fcntl.ioctl(0, termios.TIOCSCTTY); runpy.run_path('agent.py')"
+
+
+def on(terminal):
+    return {"stdin": terminal, "stdout": terminal, "start_new_session": True}
 
 
 def python(*words, **options):
@@ -100,9 +116,7 @@ def test_the_daemon_wakes_on_a_signal_and_a_key_and_leaves_the_terminal_as_it_wa
     with pulse_server() as pulse, pytest.MonkeyPatch.context() as patch:
         pulse.add_sink("desk")
         patch.setenv("TERM", "xterm")
-        take_terminal = "import fcntl, termios, runpy; fcntl.ioctl(0, termios.TIOCSCTTY); runpy.run_path('agent.py')"
-        options = {"stdin": terminal, "stdout": terminal, "start_new_session": True}
-        with python("-c", take_terminal, "--port", "0", **options) as process:
+        with python("-c", TAKE_TERMINAL, "--port", "0", **on(terminal)) as process:
             try:
                 wait_for(b"[standby]", 1)
                 process.send_signal(signal.SIGUSR1)
@@ -119,11 +133,30 @@ def test_the_daemon_wakes_on_a_signal_and_a_key_and_leaves_the_terminal_as_it_wa
     os.close(terminal)
 
 
+def test_a_secret_typed_at_the_terminal_reaches_the_tool_and_is_never_shown(question):
+    import pty
+
+    Path("agent.py").write_text(ASKS_FOR_A_SECRET)
+    keyboard, terminal = pty.openpty()
+    screen = bytearray()
+    with python("-c", TAKE_TERMINAL, "--input", question, stderr=terminal, **on(terminal)) as process:
+        while b"press Enter" not in screen:
+            screen += os.read(keyboard, 4_096)
+        os.write(keyboard, "squ\x1b[Dirrél\n".encode())
+        while b"It matches." not in screen and b"It differs." not in screen:
+            screen += os.read(keyboard, 4_096)
+        assert process.wait() == 0
+    assert b"It matches." in screen and b"irr" not in screen
+    os.close(keyboard)
+    os.close(terminal)
+
+
 @pytest.mark.parametrize(
     ("line", "told"),
     [
         ("talk --input in.flac --output ./in.flac", "is the input too"),
         ("talk --input in.flac --output nowhere/out.wav", "no folder nowhere"),
+        ("talk --input in.flac --output out.mp3", "Name it out.wav"),
         ("talk --input missing.wav --output kept.wav", "Cannot read missing.wav"),
         ("talk --input kept.wav", "not a readable recording"),
         ("talk --output kept.wav", "Add --input"),

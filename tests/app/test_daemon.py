@@ -1,43 +1,17 @@
-import asyncio
-import contextlib
-import json
-
-import aiohttp
 import pytest
 from sqlalchemy import func, select
 
-from antiphon import Agent, Message, ProviderError
-from antiphon.app.server.process import bind, listening
-from antiphon.app.server.settings import ServerSettings
-from antiphon.app.talk.bridge import Bridge
+from antiphon import Agent, Message, ProviderError, ToolContext, tool
 from antiphon.app.talk.wake_phrase import opens_with
 from antiphon.audio.resampling import to_samples
 from antiphon.store import schema
 from antiphon.testing.scripted import Use
 from tests.app.rooms import eventually, simulated_daemon
 
-LONG = "This answer goes on and on, for far longer than anybody would care to listen to it."
-
 
 async def stored_sessions(room):
     count = select(func.count()).select_from(schema.sessions)
     return await room.daemon.host.store.database.read(lambda connection: connection.scalar(count))
-
-
-@contextlib.asynccontextmanager
-async def bridged(room):
-    settings = ServerSettings(port=0)
-    with bind(settings) as listener:
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        async with (
-            listening(Bridge(room.daemon, "key").application, listener, settings),
-            aiohttp.ClientSession(address, headers={"Authorization": "Bearer key"}) as client,
-        ):
-            yield client
-
-
-async def events_of(response):
-    return [json.loads(line[6:]) for line in (await response.text()).splitlines() if line.startswith("data: ")]
 
 
 async def test_standby_ignores_the_room_until_the_phrase_and_keeps_the_words_after_it():
@@ -93,6 +67,24 @@ async def test_the_volume_tool_makes_the_speaker_quieter():
         assert peaks[1] < peaks[0] / 2
 
 
+async def test_the_volume_cannot_be_turned_down_to_where_a_read_back_would_go_unheard():
+    async with simulated_daemon({"hush": Use("set_volume", {"percent": 0})}) as room:
+        room.daemon.session.send_text("hush")
+        await room.until("tool.finished")
+        assert room.daemon.card.volume == 20
+
+
+async def test_being_in_the_room_does_not_count_as_verified():
+    @tool(confirm=False, verified_only=True)
+    async def open_safe(ctx: ToolContext) -> str:
+        """Open the safe."""
+        return "It is open."
+
+    async with simulated_daemon({"safe": Use("open_safe")}, agent=Agent("", [open_safe])) as room:
+        room.say("open the safe")
+        assert (await room.until("tool.finished"))["status"] != "done"
+
+
 async def test_a_provider_that_is_down_is_apologised_for_and_the_next_wake_works():
     async with simulated_daemon({}, standby=True) as room:
         room.provider.failure = ProviderError("The key was refused.", retryable=False, code="auth")
@@ -115,45 +107,6 @@ async def test_an_answer_waits_while_there_is_no_speaker_and_is_then_heard_whole
         room.sound.plugged_in = True
         assert await answer == "heard"
         assert not (await room.until("assistant.turn.ended"))["estimated"]
-
-
-async def test_a_chat_request_wakes_the_device_and_is_answered_aloud_across_a_tool_round():
-    agent = Agent(greeting="Welcome.")
-    replies = {"louder": Use("change_volume", {"direction": "up"})}
-    async with simulated_daemon(replies, agent=agent, standby=True) as room, bridged(room) as client:
-        *deltas, done = await events_of(await client.post("/api/chat", json={"message": "louder"}))
-
-        assert "".join(delta["text"] for delta in deltas) == "The volume is 100 percent."
-        assert done == {"type": "done", "heard_text": "The volume is 100 percent.", "interrupted": False}
-        assert any(room.sound.played)
-
-
-@pytest.mark.parametrize("how", ["delete", "hang up"])
-async def test_a_second_chat_is_refused_and_the_first_can_be_cancelled(how):
-    async with simulated_daemon({"story": LONG}) as room, bridged(room) as client:
-        first = await client.post("/api/chat", json={"message": "a story"})
-        await room.until("assistant.audio.started")
-        assert (await client.post("/api/chat", json={"message": "another"})).status == 409
-
-        if how == "delete":
-            assert await (await client.delete("/api/chat")).json() == {"cancelled": True}
-            assert (await events_of(first))[-1]["interrupted"]
-        else:
-            first.close()
-        assert (await room.until("assistant.turn.ended"))["interrupted"]
-
-
-async def test_the_bridge_needs_the_key_and_a_message():
-    async with simulated_daemon({}, standby=True) as room, bridged(room) as client:
-        for path in ("/api/wake", "/api/chat"):
-            assert (
-                await client.post(path, json={"message": "hi"}, headers={"Authorization": "Bearer no"})
-            ).status == 401
-        assert (await client.post("/api/chat", json={"message": " "})).status == 400
-        assert room.daemon.in_standby
-
-        first, second = await asyncio.gather(client.post("/api/wake"), client.post("/api/wake"))
-        assert await first.json() == await second.json() == {"session_id": room.daemon.session.id}
 
 
 @pytest.mark.parametrize(

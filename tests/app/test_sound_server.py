@@ -109,6 +109,15 @@ async def test_speech_keeps_its_pitch_on_a_device_at_an_odd_rate(pulse):
         assert pitch_hz(bytes(heard), 16_000) == pytest.approx(200, abs=4)
 
 
+async def test_a_device_that_is_slow_to_wake_is_waited_for(pulse):
+    pulse.add_sink("headset")
+    pulse.control("suspend-sink", "headset", "1")
+    finding = asyncio.create_task(sound_card(parse_config({"audio": {"input_device": "headset"}})).find())
+    await asyncio.sleep(1.2)
+    pulse.control("suspend-sink", "headset", "0")
+    assert "headset" in (await finding)[0].name
+
+
 async def test_a_misspelt_or_missing_device_is_named(pulse):
     with pytest.raises(AntiphonError, match="No microphone was found"):
         await sound_card(parse_config({})).find()

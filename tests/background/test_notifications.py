@@ -8,8 +8,7 @@ import antiphon
 from antiphon import AntiphonError, ProviderError
 from antiphon.app import cli
 from antiphon.testing import MemoryStore, virtual_time
-from tests.app.rooms import eventually, simulated_daemon
-from tests.app.test_daemon import bridged
+from tests.app.rooms import bridged, eventually, simulated_daemon
 from tests.background.hosts import scripted_host, visit
 from tests.server.serving import KEY, serving
 
@@ -184,3 +183,35 @@ async def test_a_device_that_cannot_connect_keeps_it_for_later():
         await room.daemon.awake("key")
         await room.until("notification.acknowledged")
         assert len(room.payloads("error")) == 1
+
+
+async def test_with_the_provider_down_a_notification_is_said_in_the_separate_voice():
+    async with simulated_daemon({}, standby=True) as room:
+        host = room.daemon.host
+        room.provider.failure = ProviderError("No network.", retryable=False)
+        await host.notify("The network is down.", key="network")
+        await eventually(lambda: any(room.sound.played))  # the apology
+        assert await host.notifications.pending("device")
+
+        host.speaker = room.provider.speaker
+        await host.notify("The network is down.", key="network", severity="critical")
+        while await host.notifications.pending("device"):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        assert room.provider.connections == 0
+
+
+async def test_a_notification_whose_voice_failed_wakes_the_device_again(monkeypatch):
+    monkeypatch.setattr("antiphon.app.talk.summons._FIRST_RETRY_S", 0.1)
+    async with simulated_daemon({}, standby=True) as room:
+        speaker = room.provider.speaker
+
+        async def broken(text, language):
+            raise ProviderError("The voice is down.", retryable=False)
+            yield
+
+        speaker.speak = broken
+        await room.daemon.host.notify("The oven is on.")
+        await room.until("standby.entered", 3)
+        assert not any(payload["heard_text"] for payload in room.payloads("assistant.turn.ended"))
+        del speaker.speak
+        await room.until("notification.acknowledged")

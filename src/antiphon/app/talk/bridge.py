@@ -1,22 +1,19 @@
-"""The device's HTTP interface: a button's wake-up, and typed requests that are answered aloud."""
+"""The device's HTTP interface: a button's wake-up, typed requests that are answered aloud, and a keypad's secrets."""
 
-import asyncio
-from collections.abc import AsyncIterator, Mapping
-from typing import Any
+from functools import partial
 
-import orjson
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
 
 from antiphon.app.background.routes import notification_routes
-from antiphon.app.concurrency import first_of
 from antiphon.app.server.access import Access
 from antiphon.app.server.web import RefusedError, answer_error, json_response, read_json
 from antiphon.app.talk import OWNER
+from antiphon.app.talk.chat import Chat
+from antiphon.app.talk.context import CLEARED, clear_context
 from antiphon.app.talk.daemon import Daemon
 from antiphon.errors import AntiphonError
 from antiphon.runtime.events import Event
@@ -29,95 +26,34 @@ class _ChatRequest(BaseModel):
     message: str = Field(min_length=1, max_length=MAX_TEXT_CHARS, validation_alias=AliasChoices("message", "text"))
 
 
-class _Chat(StreamingResponse):
-    """One typed request, as server-sent events. It stays open across tool rounds, and hanging up cancels it."""
-
-    def __init__(self, session: Session, message: str) -> None:
-        super().__init__(self._stream(), media_type="text/event-stream", headers={"Cache-Control": "no-store"})
-        self.over = False
-        self._session = session
-        self._lines: asyncio.Queue[bytes | None] = asyncio.Queue()  # bounded by the length of one answer
-        self._responses: set[str] = set()
-        self._heard: list[str] = []
-        self._interrupted = False
-        self._error: Mapping[str, Any] | None = None
-        self._unsubscribe = session.subscribe(self._on_event)
-        session.send_text(message)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        settled = asyncio.create_task(self._session.wait_idle())
-        settled.add_done_callback(lambda _: self._finish())
-
-        async def hung_up() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-
-        try:
-            await first_of(self.stream_response(send), hung_up())
-        finally:
-            self.cancel()
-            settled.cancel()
-
-    def cancel(self) -> None:
-        if not self.over:
-            self._interrupted = True
-            self._session.interrupt()
-            self._finish()
-
-    def _on_event(self, event: Event) -> None:
-        payload = event.payload
-        match event.type:
-            case "assistant.turn.started" if not payload["private"]:
-                self._responses.add(payload["response_id"])
-            case "assistant.text.delta" if payload["response_id"] in self._responses:
-                self._put("delta", {"text": payload["text"]})
-            case "assistant.turn.ended" if payload["response_id"] in self._responses:
-                self._heard.append(payload["heard_text"])
-                self._interrupted |= payload["interrupted"]
-            case "user.turn.committed" if not payload["typed"]:  # what is answered next was asked aloud
-                self._interrupted = True
-                self._finish()
-            case "error":
-                self._error = payload
-
-    def _finish(self) -> None:
-        if self.over:
-            return
-        self.over = True
-        self._unsubscribe()
-        if self._error:
-            self._put("error", self._error)
-        else:
-            self._put("done", {"heard_text": " ".join(filter(None, self._heard)), "interrupted": self._interrupted})
-        self._lines.put_nowait(None)
-
-    def _put(self, kind: str, data: Mapping[str, Any]) -> None:
-        self._lines.put_nowait(b"event: %b\ndata: %b\n\n" % (kind.encode(), orjson.dumps({"type": kind, **data})))
-
-    async def _stream(self) -> AsyncIterator[bytes]:
-        while line := await self._lines.get():
-            yield line
+class _Secret(BaseModel):
+    value: str = Field(min_length=1, max_length=MAX_TEXT_CHARS)
 
 
 class Bridge:
     def __init__(self, daemon: Daemon, key: str) -> None:
         self._daemon = daemon
         self._access = Access(daemon.host, key, None)
-        self._chat: _Chat | None = None
-        self._waking = self._saying_goodbye = False
+        self._chat: Chat | None = None
+        self._waking = self._saying_goodbye = self._at_gate = self._wants_secret = False
         daemon.subscribe(self._on_event)
         routes = [
             Route("/healthz", self._health),
             Route("/api/wake", self._wake, methods=["POST"]),
             Route("/api/chat", self._start_chat, methods=["POST"]),
             Route("/api/chat", self._cancel_chat, methods=["DELETE"]),
+            Route("/api/secret", self._give_secret, methods=["POST"]),
+            Route("/api/context", self._clear_context, methods=["DELETE"]),
             *notification_routes(daemon.host, self._access, OWNER),
         ]
         self.application = Starlette(routes=routes, exception_handlers={AntiphonError: answer_error})
 
+    @property
+    def _has_device(self) -> bool:
+        return self._daemon.card.devices is not None
+
     async def _health(self, request: Request) -> Response:
-        ready = self._daemon.card.devices is not None
-        return json_response({"ready": ready}, 200 if ready else 503)
+        return json_response({"ready": self._has_device}, 200 if self._has_device else 503)
 
     async def _wake(self, request: Request) -> Response:
         self._access.operator(request)
@@ -126,19 +62,15 @@ class Bridge:
     async def _start_chat(self, request: Request) -> Response:
         self._access.operator(request)
         body = await read_json(request, _ChatRequest)
-        if self._waking or (self._chat and not self._chat.over):
-            raise RefusedError(409, "busy", "Another request is being answered. Wait for it, or cancel it.")
-        was_talking = self._daemon.session is not None and not self._daemon.session.idle
-        if was_talking and not self._saying_goodbye:
-            raise RefusedError(409, "busy", "Somebody is speaking. Try again in a moment.")
-        if self._daemon.card.devices is None:
-            raise RefusedError(503, "no_device", "The speaker or the microphone has gone. Connect it and try again.")
+        self._refuse_if_busy()
         self._waking = True
         try:
-            self._chat = _Chat(await self._daemon.awake("chat"), body.message)
+            session = await self._daemon.awake("chat")
         finally:
             self._waking = False
-        return self._chat
+        chat = self._follow(session)
+        session.send_text(body.message, text_only=not self._has_device)
+        return chat
 
     async def _cancel_chat(self, request: Request) -> Response:
         self._access.operator(request)
@@ -147,8 +79,47 @@ class Bridge:
             self._chat.cancel()
         return json_response({"cancelled": cancelled})
 
+    async def _give_secret(self, request: Request) -> Response:
+        self._access.operator(request)
+        body = await read_json(request, _Secret)
+        session = self._daemon.session
+        if session is None or not session.submit_secret(body.value):
+            raise RefusedError(409, "not_asked", "No tool is waiting for a secret. Make the request again.")
+        return self._follow(session)
+
+    async def _clear_context(self, request: Request) -> Response:
+        self._access.operator(request)
+        if session := self._daemon.session:
+            await session.end(CLEARED)
+        await clear_context(self._daemon.host)
+        return json_response({"cleared": True})
+
+    def _refuse_if_busy(self) -> None:
+        if self._waking or (self._chat and not self._chat.over):
+            raise RefusedError(409, "busy", "Another request is being answered. Wait for it, or cancel it.")
+        if self._wants_secret:  # as a message it would reach the model and the transcript
+            raise RefusedError(409, "secret_wanted", "A tool is waiting for a secret. Send it to /api/secret.")
+        session = self._daemon.session
+        if session is None or session.idle or self._saying_goodbye or not self._has_device:
+            return
+        if not (self._at_gate and session.floor != "user"):
+            raise RefusedError(409, "busy", "Somebody is speaking, or a tool is running. Try again in a moment.")
+
+    def _follow(self, session: Session) -> Chat:
+        presence = self._daemon.presence
+        presence.set_reader(True)
+        self._chat = Chat(session, partial(presence.set_reader, False), aloud=self._has_device)
+        return self._chat
+
     def _on_event(self, event: Event) -> None:
-        if event.type == "tool.requested":
-            self._saying_goodbye = event.payload["name"] == "end_conversation"
-        elif event.type in ("user.turn.committed", "session.ended"):
-            self._saying_goodbye = False
+        match event.type:
+            case "tool.requested":
+                self._saying_goodbye = event.payload["name"] == "end_conversation"
+            case "user.turn.committed":
+                self._saying_goodbye = False
+            case "approval.armed" | "approval.resolved":
+                self._at_gate = event.type == "approval.armed"
+            case "secure_entry.requested" | "secure_entry.ended":
+                self._wants_secret = event.type == "secure_entry.requested"
+            case "session.ended":
+                self._saying_goodbye = self._at_gate = self._wants_secret = False

@@ -3,31 +3,27 @@
 import asyncio
 import itertools
 import logging
-import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from antiphon.agent.agent import Agent
 from antiphon.agent.call import Call
-from antiphon.agent.profiles import Profile
-from antiphon.agent.tools import resolve_tools
 from antiphon.app.concurrency import first_of
 from antiphon.app.host import Host
 from antiphon.app.talk import OWNER
-from antiphon.app.talk.device_tools import device_tools
+from antiphon.app.talk.context import earlier_turns
+from antiphon.app.talk.device_tools import with_device_tools
+from antiphon.app.talk.presence import Presence
 from antiphon.app.talk.summons import Summons
 from antiphon.app.talk.wake_phrase import WakeListener
 from antiphon.audio.clips import apology
-from antiphon.core.context import ContextItem
 from antiphon.errors import AntiphonError
 from antiphon.ports.models import Recogniser
 from antiphon.runtime.events import Event
 from antiphon.runtime.session import Session
-from antiphon.store import SqlStore
-from antiphon.store.recent import recent_context
 from antiphon.transports.device.sound_card import SoundCard
 from antiphon.transports.device.transport import DeviceTransport
 
@@ -50,22 +46,17 @@ class Daemon:
         self.host, self.card = host, card
         self.settings = host.config.device
         self.session: Session | None = None
+        self.presence = Presence(card)
         self._wake_recogniser = wake_recogniser
         self._listener: WakeListener | None = None
         self._waking: _Waking | None = None
         self._woken = asyncio.Event()
         self._subscribers: list[Callable[[Event], None]] = []
         self._sequence = itertools.count(1)
-        self._device_back = asyncio.Event()
-        self._detached = False
         self._stirred = asyncio.Event()
-        self._summons = Summons(host)
+        self._summons = Summons(host, card)
         self._unattended = False  # it woke by itself, so its microphone stays shut unless it asks something
         card.on_change = self._device_changed
-
-    @property
-    def in_standby(self) -> bool:
-        return self._waking is None
 
     def subscribe(self, callback: Callable[[Event], None]) -> None:
         """Call back with the events of every session, and the daemon's own."""
@@ -106,6 +97,7 @@ class Daemon:
                 await first_of(self._woken.wait(), self._wake_to_notify())
                 assert self._waking is not None
                 await self._converse(self._waking)
+                self._summons.session_over(attended=not self._unattended)
                 self._waking = self.session = None
                 self._woken.clear()
         finally:
@@ -150,19 +142,16 @@ class Daemon:
             if waking.cause == "start":
                 raise
             self._publish("error", code="wake_failed", message=str(error))
-            if self._unattended:
-                self._summons.try_again_later()
-            else:
+            if not self._unattended:
                 self.card.playout.add("apology", apology(waking.transport.info.output_rate)[1], 0)
             return
-        self.session, self._detached = session, False
+        self.session = session
         session.mute(self._unattended)
         waking.outcome.set_result(session)
         reason = "shutdown"
         try:
-            if self.card.devices is None:
-                self._detach()
-            await first_of(session.wait_ended(), self._follow_up(session), self._reattach(session, waking.transport))
+            listening = self.presence.follow(session, waking.transport)
+            await first_of(session.wait_ended(), self._follow_up(session), listening)
             reason = "standby"
         finally:
             await session.end(reason)
@@ -170,11 +159,10 @@ class Daemon:
     async def _open(self, waking: _Waking) -> Session:
         try:
             async with asyncio.timeout(_CONNECT_LIMIT_S):
-                call = Call(OWNER, verified=True, channel="device")
+                call = Call(OWNER, channel="device")  # not verified: a voice in the room proves nothing
                 agent = await self._equip(await self.host.agent_for(call), waking.cause)
-                session = await self.host.session(
-                    waking.transport, call, agent=agent, earlier=await self._earlier(agent)
-                )
+                earlier = await earlier_turns(self.host, agent)
+                session = await self.host.session(waking.transport, call, agent=agent, earlier=earlier)
                 session.subscribe(self._relay)
                 session.mute(self._unattended)
                 await session.start()
@@ -192,18 +180,7 @@ class Daemon:
             agent = replace(agent, greeting=None)  # the user has spoken first, or is not expected to
         if phrase := self.settings.wake_phrase:
             agent = replace(agent, vocabulary=[*agent.vocabulary, phrase])
-        if not self.settings.builtin_tools:
-            return agent
-        own = {tool.name for tool in await resolve_tools(agent.tools)}
-        added = [tool for tool in device_tools(self.card) if tool.name not in own]
-        return replace(agent, tools=[*agent.tools, *added], can_end_call="end_conversation" not in own)
-
-    async def _earlier(self, agent: Agent) -> Sequence[ContextItem]:
-        store, settings = self.host.store, self.settings
-        if not isinstance(store, SqlStore) or agent.profiles.get("default", Profile()).memory != "principal":
-            return ()
-        since = time.time() - settings.context_hours * 3600
-        return await recent_context(store, OWNER, "device", turns=settings.context_turns, since=since)
+        return await with_device_tools(agent, self.card) if self.settings.builtin_tools else agent
 
     async def _follow_up(self, session: Session) -> None:
         """Returns once nothing has happened for the whole window. A device that listens at once has no window."""
@@ -219,31 +196,15 @@ class Daemon:
                 return
 
     def _device_changed(self, kind: str, message: str) -> None:
-        if kind == "device.lost":
-            self._detach()
-        elif self._detached:
-            self._device_back.set()
+        self.presence.device_changed()
         self._publish(kind, message=message)
-
-    def _detach(self) -> None:
-        """With no speaker, an answer must wait rather than count as heard."""
-        if self.session and not self.session.ended and not self._detached:
-            self._detached = True
-            self._device_back.clear()
-            self.session.detach()
-
-    async def _reattach(self, session: Session, transport: DeviceTransport) -> None:
-        while True:
-            await self._device_back.wait()
-            self._device_back.clear()
-            if self._detached and not session.ended:
-                self._detached = False
-                await session.attach(transport)
 
     def _relay(self, event: Event) -> None:
         self._stirred.set()
         if event.type == "approval.requested" or (event.type == "task.reported" and event.payload["asks"]):
             self._attend(True)
+        elif event.type == "error" and self._unattended and self.session:  # or every retry would apologise aloud
+            asyncio.get_running_loop().call_soon(self.session.hang_up, "error")
         for subscriber in self._subscribers:
             subscriber(event)
 

@@ -22,7 +22,9 @@ from antiphon.app.server.process import bind, listening
 from antiphon.app.server.settings import ServerSettings
 from antiphon.app.talk.bridge import Bridge
 from antiphon.app.talk.daemon import Daemon
-from antiphon.app.talk.terminal import LiveView, reading_keys
+from antiphon.app.talk.keyboard import reading_keys
+from antiphon.app.talk.secret_field import SecretField
+from antiphon.app.talk.terminal import LiveView
 from antiphon.app.talk.views import View
 from antiphon.errors import AntiphonError
 from antiphon.models.settings import WhisperSettings
@@ -55,7 +57,9 @@ async def talk_hands_free(agent: Agent, config: Config, view: View | None) -> No
     view = view or LiveView(sys.stdout, card)
     recogniser = _wake_recogniser(config)
     daemon = Daemon(host, card, recogniser)
+    field = SecretField(lambda value: daemon.session and daemon.session.submit_secret(value), view.note)
     daemon.subscribe(view.show)
+    daemon.subscribe(field.on_event)
     configured = configured_key(config.server)
     key = configured or secrets.token_urlsafe(24)
     async with AsyncExitStack() as stack:
@@ -69,10 +73,12 @@ async def talk_hands_free(agent: Agent, config: Config, view: View | None) -> No
         await stack.enter_async_context(card)
         await stack.enter_async_context(listening(Bridge(daemon, key).application, listener, config.server))
         quitting = asyncio.Event()
-        has_keys = stack.enter_context(reading_keys(partial(_press, daemon, quitting)))
+        has_keys = stack.enter_context(reading_keys(partial(_press, daemon, field, quitting)))
 
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}/api/chat"
-        view.note(f"Typed requests go to {address}" + ("" if configured else f" with the key {key}"))
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        if not has_keys:
+            field.how = f"There is no keyboard, so send it to {address}/api/secret."
+        view.note(f"Typed requests go to {address}/api/chat" + ("" if configured else f" with the key {key}"))
         view.note("Space wakes or interrupts, M mutes, Q quits." if has_keys else "Ctrl-C or SIGTERM stops it.")
         if phrase := config.device.wake_phrase:
             view.note(f'Say "{phrase}" to wake it.')
@@ -112,7 +118,9 @@ def _waking_on_signal(daemon: Daemon) -> Iterator[None]:
         signal.signal(signal.SIGUSR1, before)
 
 
-def _press(daemon: Daemon, quitting: asyncio.Event, key: str) -> None:
+def _press(daemon: Daemon, field: SecretField, quitting: asyncio.Event, key: str) -> None:
+    if field.take(key):
+        return
     match key.lower():
         case "q" | "\x03":
             quitting.set()

@@ -1,13 +1,9 @@
-"""The live view on a terminal, and its keys."""
+"""The live view on a terminal."""
 
 import asyncio
 import os
 import shutil
-import sys
-import threading
 import unicodedata
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TextIO
 
 from antiphon.app.talk.views import describe, printable
@@ -81,51 +77,3 @@ def _tail(text: str, cells: int) -> str:
         if cells < 0:
             return text[index + 1 :]
     return text
-
-
-@contextmanager
-def reading_keys(on_key: Callable[[str], None]) -> Iterator[bool]:
-    """Call back with each key, on the event loop. Yields whether there is a keyboard to read."""
-    loop = asyncio.get_running_loop()
-    if sys.stdin is None or not sys.stdin.isatty():
-        yield False
-    elif sys.platform == "win32":
-        import msvcrt
-
-        def read_forever() -> None:
-            while True:
-                loop.call_soon_threadsafe(on_key, msvcrt.getwch())
-
-        threading.Thread(target=read_forever, daemon=True).start()
-        yield True
-    elif not _in_foreground():
-        yield False
-    else:
-        import termios
-        import tty
-
-        def read() -> None:
-            if key := os.read(keyboard, 1):
-                on_key(key.decode(errors="ignore"))
-            else:
-                loop.remove_reader(keyboard)
-
-        keyboard = os.dup(sys.stdin.fileno())
-        before = termios.tcgetattr(keyboard)
-        tty.setcbreak(keyboard)
-        loop.add_reader(keyboard, read)
-        os.set_blocking(keyboard, True)  # uvloop turned that off, and standard output shares the flag
-        try:
-            yield True
-        finally:
-            loop.remove_reader(keyboard)
-            termios.tcsetattr(keyboard, termios.TCSANOW, before)
-            os.close(keyboard)
-
-
-def _in_foreground() -> bool:
-    """A background job that touched its terminal would be stopped."""
-    try:
-        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
-    except OSError:
-        return False

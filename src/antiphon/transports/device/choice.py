@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 
 from antiphon.errors import AntiphonError
-from antiphon.transports.device.hardware import DEFAULT, Device, Kind, SoundSystem, is_monitor, matching
+from antiphon.transports.device.hardware import (
+    DEFAULT,
+    PROMPT_S,
+    WAKING_S,
+    Device,
+    Kind,
+    SoundSystem,
+    is_monitor,
+    matching,
+)
 
 
 class Choice:
@@ -18,7 +27,7 @@ class Choice:
         """At the start nothing stands in for what was asked for, as a misspelt name would then go unnoticed."""
         devices = self._system.devices(self.kind)
         asked_for = matching(self._wanted, devices) if self._wanted else [DEFAULT]
-        if working := self._first_working(asked_for if devices else []):
+        if working := self._first_working(asked_for if devices else [], WAKING_S):
             return working
         if not devices or (not self._wanted and all(map(is_monitor, devices))):
             raise AntiphonError(
@@ -41,7 +50,12 @@ class Choice:
         devices = self._system.devices(self.kind)
         others = [device for device in devices if not is_monitor(device)]
         ranked = list(dict.fromkeys([*matching(self._wanted, devices), DEFAULT, *others])) if devices else []
-        return self._first_working(ranked, in_use)
+        # With no device at all, one that answers at once beats a better one that may never.
+        prompt = None if in_use else self._first_working(ranked, PROMPT_S)
+        return prompt or self._first_working(ranked, WAKING_S, in_use)
 
-    def _first_working(self, devices: Sequence[Device], in_use: Device | None = None) -> Device | None:
-        return next((each for each in devices if each == in_use or self._system.works(self.kind, each)), None)
+    def _first_working(
+        self, devices: Sequence[Device], patience_s: float, in_use: Device | None = None
+    ) -> Device | None:
+        working = (each for each in devices if each == in_use or self._system.works(self.kind, each, patience_s))
+        return next(working, None)

@@ -19,7 +19,8 @@ Exchange = Callable[[bytes], bytes]
 RATE = 48_000  # what most hardware runs at; the sound system converts for the rest
 PERIOD_MS = 20  # shorter runs dry when the models hold the processor; longer is slower to fall silent
 PERIODS = 3
-_PROBE_S = 0.4
+PROMPT_S = 0.4  # a device that is running delivers each block within this
+WAKING_S = 3.0  # one that was idle can take this long over its first: a Bluetooth headset, or a null sink
 # The null backend would offer a silent microphone on a machine that has none.
 _BACKENDS = [backend for backend in miniaudio.Backend if backend.name not in ("NULL", "CUSTOM")]
 # ALSA lists these beside the real devices, whether or not anything is behind them.
@@ -55,7 +56,7 @@ class SoundSystem:
             if not each.get("plugin")
         ]
 
-    def works(self, kind: Kind, device: Device) -> bool:
+    def works(self, kind: Kind, device: Device, patience_s: float) -> bool:
         """Whether audio really flows. A device that is busy or has gone can still be listed, and even open."""
         flowing = threading.Semaphore(0)
 
@@ -68,7 +69,7 @@ class SoundSystem:
             with closing(opener(device_id=device.handle, nchannels=1, **_OPTIONS)) as probe:
                 probe.start(_callback(exchange))
                 # A speaker's buffer is filled once even if nothing drains it.
-                return all(flowing.acquire(timeout=_PROBE_S) for _ in range(2 * PERIODS))
+                return all(flowing.acquire(timeout=patience_s) for _ in range(2 * PERIODS))
         except miniaudio.MiniaudioError:
             return False
 

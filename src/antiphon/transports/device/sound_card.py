@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +13,7 @@ from antiphon.audio.echo import EchoControl
 from antiphon.audio.resampling import Resampler, to_pcm, to_samples
 from antiphon.errors import AntiphonError
 from antiphon.transports.device.choice import Choice
-from antiphon.transports.device.hardware import PERIODS, RATE, Device, SoundSystem, Stream
+from antiphon.transports.device.hardware import PERIODS, RATE, WAKING_S, Device, SoundSystem, Stream
 from antiphon.transports.playout import Playout
 
 _STALL_S = 0.7  # without a block for this long, a device has gone
@@ -54,7 +55,7 @@ class SoundCard:
         )
         self._stream: Stream | None = None
         self._flowing = False
-        self._flowed_at = 0.0
+        self._stalls_at = 0.0
         self._gathered = b""
         self._last_blocks = (b"", b"")
         self._in_buffer: deque[dict[str, int]] = deque()  # the positions that each block in the device will reach
@@ -80,6 +81,15 @@ class SoundCard:
         self._closing.set()  # not cancelled, or a stream that a thread is opening would be left open
         await self._minder
         await self._close()
+
+    async def play(self, pcm: bytes) -> bool:
+        """Play speech that belongs to no call. False unless it was heard to its end."""
+        end_ms, heard = len(pcm) * 500 // RATE, asyncio.Event()
+        self.on_played = lambda name, audio_ms: heard.set() if (name, audio_ms) == ("", end_ms) else None
+        self.playout.add("", pcm, end_ms)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(heard.wait(), 2 * end_ms / 1000 + WAKING_S)
+        return heard.is_set()
 
     def clear(self) -> None:
         """What the device already holds cannot be taken back, so it counts as heard."""
@@ -122,8 +132,9 @@ class SoundCard:
         self._echo = EchoControl(
             settings.input_rate, cancel_echo=settings.cancel_echo, suppress_noise=settings.suppress_noise
         )
+        self._flowing = False
         self._stream = await asyncio.to_thread(self._system.open, *devices, self._exchange)
-        self.devices, self._flowed_at = devices, self._loop.time()
+        self.devices, self._stalls_at = devices, self._loop.time() + WAKING_S
 
     async def _close(self) -> None:
         stream, self._stream, self.devices = self._stream, None, None
@@ -135,8 +146,8 @@ class SoundCard:
         while not self._closing.is_set():
             await asyncio.sleep(_CHECK_S)
             if self._flowing:
-                self._flowing, self._flowed_at = False, self._loop.time()
-            elif self.devices and self._loop.time() - self._flowed_at > _STALL_S:
+                self._flowing, self._stalls_at = False, self._loop.time() + _STALL_S
+            elif self.devices and self._loop.time() > self._stalls_at:
                 microphone, speaker = self.devices
                 self._lose(f"The microphone ({microphone.name}) or the speaker ({speaker.name}) has stopped.")
                 await self._close()
