@@ -234,3 +234,13 @@ async def test_the_parts_of_a_sensitive_argument_are_masked_one_by_one():
 
     outcome = await Desk(pay).use("pay", card={"code": "737", "month": 3})
     assert outcome.output == "Paid 3 euros with [secret]."
+
+
+async def test_an_exception_that_quotes_a_whole_response_is_logged_short_and_without_half_a_card(caplog):
+    @tool(read_only=True)
+    async def look() -> str:
+        raise ValueError("x" * 1975 + " " + " ".join([CARD] * 100_000))
+
+    await Desk(look).use("look")
+    assert len(caplog.text) < 5_000
+    assert CARD[:6] not in caplog.text

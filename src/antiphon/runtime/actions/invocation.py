@@ -106,7 +106,7 @@ def complete(invocation: Invocation, job: Job, profile: Profile, language: str) 
     hidden = {name: value for name, value in plain.items() if name in tool.sensitive}
     invocation.arguments = plain | dict.fromkeys(hidden, MASK)
     keyed = {name: hmac.digest(_PROCESS_KEY, orjson.dumps(value), "sha256").hex() for name, value in hidden.items()}
-    invocation.fingerprint = fingerprint(job.context.session_id, tool.name, canonical(plain | keyed))
+    invocation.fingerprint = fingerprint(job.context.session_id, tool.name, _canonical(plain | keyed))
     if not tool.read_only and (tool.confirm is not False or profile.enforcement == "strict"):
         template = tool.confirm if isinstance(tool.confirm, str) else None
         invocation.read_back = render_read_back(template, tool.name, _said(job), language, sensitive=tool.sensitive)
@@ -122,8 +122,8 @@ def _said(job: Job) -> dict[str, Any]:
     return {name: value for name, value in job.values.items() if value is not None or name not in optional}
 
 
-def draft(invocation: Invocation, job: Job, approval: str | None) -> Operation:
-    """The ledger's entry. An argument that holds a secret, declared or not, is withheld from it."""
+def for_ledger(invocation: Invocation, job: Job) -> tuple[str, tuple[str, ...]]:
+    """The arguments as they are stored, and the names of those that hold a secret, declared or not, and are masked."""
     clean = job.scrubber.for_storage
     withheld = []
     for name, value in invocation.arguments.items():
@@ -131,6 +131,13 @@ def draft(invocation: Invocation, job: Job, approval: str | None) -> Operation:
         line = f"{name.replace('_', ' ')}: {value}"
         if name in job.tool.sensitive or clean(line) != line:
             withheld.append(name)
+    return _canonical({**invocation.arguments, **dict.fromkeys(withheld, MASK)}), tuple(withheld)
+
+
+def draft(invocation: Invocation, job: Job, agent: str, approval: str | None) -> Operation:
+    """The ledger's entry."""
+    clean = job.scrubber.for_storage
+    arguments, withheld = for_ledger(invocation, job)
     undeclared = Scrubber(invocation.arguments[name] for name in withheld if name not in job.tool.sensitive)
     return Operation(
         id=invocation.operation_id,
@@ -138,17 +145,17 @@ def draft(invocation: Invocation, job: Job, approval: str | None) -> Operation:
         call_id=invocation.call.call_id,
         principal=job.context.principal,
         verified=job.context.verified,
-        agent=invocation.agent.name,
+        agent=agent,
         tool=job.tool.name,
-        arguments=canonical({**invocation.arguments, **dict.fromkeys(withheld, MASK)}),
-        withheld=tuple(withheld),
+        arguments=arguments,
+        withheld=withheld,
         read_back=invocation.read_back and clean(undeclared.scrub(invocation.read_back)),
         approval=approval and clean(approval),
         state="waiting" if job.tool.needs_approver else "recorded",
     )
 
 
-def canonical(arguments: Mapping[str, Any]) -> str:
+def _canonical(arguments: Mapping[str, Any]) -> str:
     return orjson.dumps(arguments, option=orjson.OPT_SORT_KEYS).decode()
 
 

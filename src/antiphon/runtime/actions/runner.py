@@ -99,17 +99,11 @@ class ToolRunner:
             return outcomes.not_done(frozen.job.scrubber.scrub(denial))
         if not frozen.writes:
             return None
-        mine = invocation.draft(frozen, frozen.job, None)
         try:
-            unsettled = [
-                *await self._ledger.find(principal=mine.principal, states=UNSETTLED, limit=1000),
-                # Those from before the caller was verified are under another principal.
-                *await self._ledger.find(session_id=mine.session_id, states=UNSETTLED, limit=1000),
-            ]
+            return outcomes.TWIN if await self._has_twin(frozen, frozen.job) else None
         except StoreError as error:
-            logger.error("%s was refused. %s", mine.tool, error)
+            logger.error("%s was refused. %s", frozen.call.name, error)
             return outcomes.NO_LEDGER
-        return outcomes.TWIN if any(_is_twin(mine, other) for other in unsettled) else None
 
     async def record(self, frozen: Invocation, approval: str | None) -> str | None:
         """Put a write on record, and wait for its human approver if it needs one. Returns the refusal, if any."""
@@ -118,7 +112,7 @@ class ToolRunner:
         if not frozen.writes:
             return None
         agent = recovery_name(self._served, frozen.agent, frozen.job.tool)
-        frozen.operation = replace(invocation.draft(frozen, frozen.job, approval), agent=agent)
+        frozen.operation = invocation.draft(frozen, frozen.job, agent, approval)
         refusal: str | None = outcomes.STOPPED
         try:
             frozen.operation = await self._ledger.record(frozen.operation)
@@ -195,6 +189,16 @@ class ToolRunner:
             logger.warning("Operation %s could not be settled now, and is left to recovery.", operation.id)
             return outcome_of(None)
 
+    async def _has_twin(self, frozen: Invocation, job: Job) -> bool:
+        """On another call, only a write that may have reached the backend counts: that call may yet drop the others."""
+        unsettled = [
+            *await self._ledger.find(principal=job.context.principal, states=("started", "unknown"), limit=1000),
+            # Those from before the caller was verified are under another principal.
+            *await self._ledger.find(session_id=job.context.session_id, states=UNSETTLED, limit=1000),
+        ]
+        others = [each.arguments for each in unsettled if each.tool == job.tool.name and each.id != frozen.operation_id]
+        return bool(others) and invocation.for_ledger(frozen, job)[0] in others
+
     async def _await_end(self, operation_id: str) -> Operation | None:
         while (current := await self._ledger.get(operation_id)) and current.in_progress:
             if not await recover(self._served, self._ledger, operation_id):
@@ -212,15 +216,6 @@ class ToolRunner:
             operation_id=frozen.operation_id,
             **data,
         )
-
-
-def _is_twin(mine: Operation, other: Operation) -> bool:
-    """On another call, only a write that may have reached the backend counts: that call may yet drop the others."""
-    return (
-        other.id != mine.id
-        and (other.tool, other.arguments) == (mine.tool, mine.arguments)
-        and (other.session_id == mine.session_id or other.state in ("started", "unknown"))
-    )
 
 
 async def _read(job: Job) -> Outcome:

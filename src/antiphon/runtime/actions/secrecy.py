@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 MASK = "[secret]"
 # About 2,000 tokens. More is no use aloud, and would crowd the conversation out of a small model's context.
 MAX_OUTPUT_CHARS = 8_000
+_LOGGED_CHARS = 2_000  # of an exception's message
 # Shorter secrets are masked only as whole words, so that a PIN of 1234 leaves receipt 912345 alone.
 _DISTINCTIVE_CHARS = 8
 _PART_CHARS = 3  # a card's security code is masked, but not its month, which could as well be an amount
@@ -55,7 +56,14 @@ class Scrubber:
         return self.scrub(text.encode(errors="replace").decode()) if len(text) <= MAX_OUTPUT_CHARS else None
 
     def log_failure(self, what: str, error: BaseException) -> None:
-        logger.warning("%s failed:\n%s", what, self.for_storage("".join(traceback.format_exception(error))).rstrip())
+        # An exception may quote a whole response, and redacting megabytes would hold up every call.
+        parts = (_shorten(self.scrub(part)) for part in traceback.format_exception(error))
+        logger.warning("%s failed:\n%s", what, redact("".join(parts), self._spoken).rstrip())
+
+
+def _shorten(text: str) -> str:
+    """A number is not cut in two, since half of a card's would no longer be recognised."""
+    return text if len(text) <= _LOGGED_CHARS else text[:_LOGGED_CHARS].rstrip("0123456789 -") + "…\n"
 
 
 def _parts(value: Any) -> Iterator[str]:
