@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from antiphon.errors import ProviderError as ProviderError
     from antiphon.errors import StoreError as StoreError
     from antiphon.errors import ToolError as ToolError
+    from antiphon.ports.ledger import Operation as Operation
     from antiphon.runtime.events import Event as Event
     from antiphon.runtime.session import Session as Session
     from antiphon.words.approval import judge_reply as judge_reply
@@ -62,6 +63,7 @@ _NAMES = {
     "app.server.application": ["create_app"],
     "core.context": ["Entry", "Message", "ToolExchange"],
     "errors": ["AntiphonError", "ConfigError", "ProviderError", "StoreError", "ToolError"],
+    "ports.ledger": ["Operation"],
     "runtime.events": ["Event"],
     "runtime.session": ["Session"],
     "words.approval": ["judge_reply"],
