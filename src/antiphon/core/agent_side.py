@@ -4,7 +4,6 @@ from antiphon.core.commands import ContinueFromResults, RequestOutcome
 from antiphon.core.gate import Gate
 from antiphon.core.inputs import EndRequested, PlaybackDrained
 from antiphon.core.operations import Operations
-from antiphon.core.policy import Policy
 from antiphon.core.responses import REPLY, Response, Responses, Wish
 from antiphon.core.step import Step
 
@@ -14,7 +13,7 @@ OFFER_LIMIT_MS = 6_000  # for a vendor to go on from tool results by itself, bef
 
 
 class AgentSide:
-    def __init__(self, step: Step, policy: Policy, operations: Operations, gate: Gate) -> None:
+    def __init__(self, step: Step, operations: Operations, gate: Gate) -> None:
         self.responses = Responses(step)
         self.reply_owed = False
         self.rounds_told = 0  # of tool results, that a reply has been given
@@ -23,7 +22,6 @@ class AgentSide:
         self.ending: EndRequested | None = None
         self.finished = False  # it was ending, and has nothing more to say
         self._step = step
-        self._policy = policy
         self._operations = operations
         self._gate = gate
         self._failures = 0
@@ -122,7 +120,7 @@ class AgentSide:
         if wish := responses.take("say", "reply"):
             return wish
         if operations.open:
-            return Wish("phrase", "holding") if self._policy.holding_phrases and operations.holding_due() else None
+            return Wish("phrase", "holding") if self._step.policy.holding_phrases and operations.holding_due() else None
         if self.ending:
             self.finished = True
             return None
@@ -137,7 +135,7 @@ class AgentSide:
         self._expects_offer()
 
     def _idle_wish(self) -> Wish | None:
-        prompt_ms, end_ms = self._policy.idle_prompt_ms, self._policy.idle_end_ms
+        prompt_ms, end_ms = self._step.policy.idle_prompt_ms, self._step.policy.idle_end_ms
         if end_ms is not None and self._step.due(self._active_ms + end_ms):
             self.ending = EndRequested("idle", after_speech=True)
             return Wish("phrase", "idle_goodbye")

@@ -4,6 +4,7 @@ Each input only records a fact. `_advance` then draws every conclusion from the 
 little in which order they came, or whether one came twice.
 """
 
+from dataclasses import asdict, replace
 from typing import assert_never
 
 from antiphon.core import inputs
@@ -22,14 +23,17 @@ TRANSCRIPT_LIMIT_MS = 8_000  # a write whose request has not been transcribed by
 class Conversation:
     def __init__(self, policy: Policy) -> None:
         self.floor: Floor = "idle"
-        self._policy = policy
-        self._step = Step(policy.first_serial)
+        self._step = Step(policy)
         self._operations = Operations(self._step)
         self._gate = Gate(self._step, self._operations)
-        self._agent = AgentSide(self._step, policy, self._operations, self._gate)
-        self._user = UserSide(self._step, policy, self._agent, self._operations, self._gate)
+        self._agent = AgentSide(self._step, self._operations, self._gate)
+        self._user = UserSide(self._step, self._agent, self._operations, self._gate)
         self._listener_present = True
         self._ended = False
+
+    @property
+    def policy(self) -> Policy:
+        return self._step.policy
 
     @property
     def next_deadline_ms(self) -> int | None:
@@ -64,6 +68,8 @@ class Conversation:
                 self._user.connected(event)
                 self._operations.defer_answers = event.continues
                 self._agent.user_is_there()
+            case inputs.AgentChanged():
+                self._step.policy = replace(self.policy, **asdict(event))
             case inputs.ProviderLost():
                 self._agent.provider_lost()
             case inputs.ListenerChanged():
@@ -102,7 +108,7 @@ class Conversation:
             case inputs.QuestionAsked():
                 self._operations.ask(event.call_id)
             case inputs.EntryChanged():
-                self._operations.set_entry_open(event.open)
+                self._entry_changed(event)
             case inputs.ToolScreened():
                 self._operations.screened(event)
             case inputs.OperationRecorded():
@@ -124,7 +130,7 @@ class Conversation:
     def _advance(self) -> None:
         agent, user = self._agent, self._user
         if agent.ending and agent.ending.firm:
-            user.discard()
+            user.abandon()
         user.advance()
         if agent.answer:
             agent.responses.set_paused(not self._listener_present or user.pauses(agent.answer))
@@ -205,11 +211,19 @@ class Conversation:
         if operation and call.response_id is not None and self._find_response(call.response_id) is None:
             self._operations.drop(operation, "abandoned")
 
+    def _entry_changed(self, entry: inputs.EntryChanged) -> None:
+        """The keys and the microphone cannot serve a secret and a read-back at once, so the read-back waits."""
+        self._operations.set_entry_open(entry.open)
+        if entry.open:
+            self._gate.disarm()
+            if self._agent.answer and self._agent.answer.purpose == "read_back":
+                self._agent.end_answer("interrupted")
+
     def _advance_operations(self) -> None:
         operations, answer = self._operations, self._agent.answer
         for operation in operations.find("waiting"):
             if operation.id in operations.open and self._may_start(operation):
-                if operations.rounds_done - self._user.rounds_before_turn < self._policy.tool_rounds:
+                if operations.rounds_done - self._user.rounds_before_turn < self.policy.tool_rounds:
                     operations.start(operation)
                 else:
                     operations.answer(operation, "too_many_rounds", quiet=True)

@@ -23,7 +23,7 @@ class Gate:
         return max(waiting, key=lambda operation: operation.read_backs > 0, default=None)
 
     def next_read_back(self) -> Operation | None:
-        while (operation := self.operation) and operation.state == "unread":
+        while (operation := self.operation) and operation.state == "unread" and not self._operations.entry_open:
             if operation.read_backs < MAX_READ_BACKS:
                 operation.state = "reading"
                 operation.read_backs += 1

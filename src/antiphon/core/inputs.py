@@ -25,6 +25,15 @@ class Connected:
 
 
 @dataclass(frozen=True, slots=True)
+class AgentChanged:
+    """The part of the policy that is each agent's own."""
+
+    interruptible: bool
+    idle_prompt_ms: int | None
+    idle_end_ms: int | None
+
+
+@dataclass(frozen=True, slots=True)
 class ProviderLost:
     """For good: every reconnection and fallback has failed."""
 
@@ -144,7 +153,7 @@ class QuestionAsked:
 
 @dataclass(frozen=True, slots=True)
 class EntryChanged:
-    """While the user is keying in a secret, a tool that waits for it is not slow."""
+    """While the user is keying in a secret, a tool that waits for it is not slow, and nothing is read back."""
 
     open: bool
 
@@ -194,6 +203,7 @@ class DeadlineReached:
 
 Input = (
     Connected
+    | AgentChanged
     | ProviderLost
     | ListenerChanged
     | SpeechStarted

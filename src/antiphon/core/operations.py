@@ -58,7 +58,7 @@ class Operations:
         self.repeats = Repeats()
         self.rounds_done = 0
         self.defer_answers = False
-        self._entry_open = False
+        self.entry_open = False
 
     def find(self, *states: State) -> list[Operation]:
         return [operation for operation in self.open.values() if operation.state in states]
@@ -81,7 +81,7 @@ class Operations:
             self.record(operation, by)
 
     def set_entry_open(self, entry_open: bool) -> None:
-        self._entry_open = entry_open
+        self.entry_open = entry_open
         for operation in self.open.values():
             operation.hold_ms = self._step.now_ms + HOLD_AFTER_MS
 
@@ -187,7 +187,7 @@ class Operations:
 
     def holding_due(self) -> bool:
         slow = self.find(*UNDER_WAY)
-        if self._entry_open or not any(
+        if self.entry_open or not any(
             self._step.due(operation.hold_ms) for operation in slow if operation.call.effect != "closing"
         ):
             return False

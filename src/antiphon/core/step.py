@@ -1,16 +1,18 @@
-"""The present moment, shared by the core's machines while they handle one input."""
+"""The present moment and the policy in force, shared by the core's machines while they handle one input."""
 
 from antiphon.core.commands import Command
+from antiphon.core.policy import Policy
 
 
 class Step:
     """Collects commands, and derives the next deadline from the very checks that it would wake."""
 
-    def __init__(self, first_serial: int) -> None:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
         self.now_ms = 0
         self.commands: list[Command] = []
         self.deadline_ms: int | None = None
-        self._serial = first_serial - 1
+        self._serial = policy.first_serial - 1
 
     def begin(self, now_ms: int) -> None:
         self.now_ms = now_ms

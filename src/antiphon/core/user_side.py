@@ -8,7 +8,6 @@ from antiphon.core.commands import CommitTurn, DiscardTurn, OpenTurn
 from antiphon.core.gate import Gate
 from antiphon.core.inputs import Connected, SpeechStarted, SpeechStopped, TurnTyped, WordsJudged
 from antiphon.core.operations import APPROVED, Operations
-from antiphon.core.policy import Policy
 from antiphon.core.responses import REPLY, Response
 from antiphon.core.step import Step
 from antiphon.core.turns import VENDOR_LIMIT_MS, Turn
@@ -26,14 +25,13 @@ MAX_REPEAT_REQUESTS = 2  # in a row; beyond that it is music or noise, and askin
 
 
 class UserSide:
-    def __init__(self, step: Step, policy: Policy, agent: AgentSide, operations: Operations, gate: Gate) -> None:
+    def __init__(self, step: Step, agent: AgentSide, operations: Operations, gate: Gate) -> None:
         self.link = Connected("core", previews=True, withdraws=True, continues=False)
         self.turn: Turn | None = None
         self.untranscribed: tuple[str, int] | None = None  # the last turn and its commit time, until its words come
         self.rounds_before_turn = 0
         self.settled_ms = 0  # when the last turn ended by our own measure, which a vendor may not have waited for
         self._step = step
-        self._policy = policy
         self._agent = agent
         self._operations = operations
         self._gate = gate
@@ -121,7 +119,7 @@ class UserSide:
 
     def pauses(self, answer: Response) -> bool:
         turn = self.turn
-        if turn is None or turn.noise or self._policy.protects(answer.purpose):
+        if turn is None or turn.noise or self._step.policy.protects(answer.purpose):
             return False
         if answer.playback == "paused" or answer.false_pauses < FALSE_PAUSES:
             return True
@@ -133,7 +131,7 @@ class UserSide:
             return
         turn.bound_speech(step)
         turn.ask_for_words(step, link, overlapping=answer is not None)
-        if answer and self._policy.protects(answer.purpose):
+        if answer and self._step.policy.protects(answer.purpose):
             return
         if turn.speaking:
             if answer and turn.confirmed and not link.previews and step.due(turn.started_ms + LONG_OVERLAP_MS):
@@ -144,7 +142,7 @@ class UserSide:
         words = turn.verdict(step, link, overlapping=answer is not None, gated=gated)
         if words is None:
             return
-        nod = words.meaning == "backchannel" and self._policy.backchannels and not turn.cut_answer
+        nod = words.meaning == "backchannel" and self._step.policy.backchannels and not turn.cut_answer
         if words.meaning == "nothing" or nod:
             if self._has_vendors_reply(turn) and step.due(turn.stopped_ms + RESUME_AFTER_MS):
                 self._pass_over(turn, words)
@@ -163,10 +161,11 @@ class UserSide:
     def _take_floor(self) -> None:
         """The user really is speaking: what the agent was saying, or about to do, no longer stands."""
         agent, held = self._agent, self.held_reply
-        if agent.answer and self._policy.protects(agent.answer.purpose):
+        if agent.answer and self._step.policy.protects(agent.answer.purpose):
             return
         if turn := self.turn:
             turn.cut_answer |= agent.answer is not None
+            turn.cut_reply |= agent.answer is not None and agent.answer.purpose == "reply"
             turn.held_line |= bool(agent.ending) or any(
                 o.call.effect == "closing" for o in self._operations.find("waiting")
             )
@@ -196,7 +195,7 @@ class UserSide:
 
     def _speculate(self, turn: Turn) -> None:
         self._withdraw_uninformed_reply()
-        possible = self._policy.speculation and self.link.withdraws and self.link.turn_control != "provider"
+        possible = self._step.policy.speculation and self.link.withdraws and self.link.turn_control != "provider"
         if possible and not (turn.reply or turn.reply_failed) and self._step.due(turn.ends_ms - SPECULATION_LEAD_MS):
             turn.reply = self._agent.responses.request(REPLY, self._operations.rounds_done, speculative=True)
 
@@ -211,6 +210,8 @@ class UserSide:
         wants_reply = self._apply(
             words, self._earliest_onset_ms(turn), cut_answer=turn.cut_answer and not turn.held_line
         )
+        # The gate takes a brief turn for its own, but the question that the cut reply was to answer still stands.
+        wants_reply |= turn.cut_reply and self._gate.operation is not None
         wants_reply &= turn.respond
         self._operations.close_rounds(None)
         if wants_reply:

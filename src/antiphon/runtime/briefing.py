@@ -8,6 +8,7 @@ from antiphon.agent.agent import Agent
 from antiphon.agent.call import Call
 from antiphon.agent.profiles import Profile
 from antiphon.agent.tools import Tool, ToolSource, resolve_tools
+from antiphon.core.inputs import AgentChanged
 from antiphon.errors import ConfigError
 from antiphon.ports.provider import SessionSettings, TurnControl
 from antiphon.ports.transport import TransportInfo
@@ -36,6 +37,11 @@ def profile_of(agent: Agent, call: Call) -> Profile:
         known = ", ".join(agent.profiles) or "none"
         raise ConfigError(f"The agent {agent.name} has no profile called '{call.profile}'. It has: {known}.")
     return agent.profiles[call.profile]
+
+
+def manners_of(agent: Agent) -> AgentChanged:
+    prompt_ms, end_ms = (None if s is None else round(s * 1000) for s in (agent.idle_prompt_s, agent.idle_end_s))
+    return AgentChanged(agent.interruptible, prompt_ms, end_ms)
 
 
 def fill(text: str, variables: Mapping[str, str]) -> str:

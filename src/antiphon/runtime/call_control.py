@@ -73,7 +73,7 @@ async def _transfer(context: ToolContext, arguments: Mapping[str, Any]) -> str:
 
 
 async def _hand_over(agent: Agent, context: ToolContext, arguments: Mapping[str, Any]) -> str:
-    await context.session.hand_over(agent, reply=False)  # it speaks on this result
+    await context.session.hand_over(agent)
     return f"You are now {agent.name}. Carry on with the user's request."
 
 

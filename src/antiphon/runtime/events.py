@@ -46,6 +46,7 @@ class Publisher:
         self._sequence = first - 1
         self._last_about: dict[str, str] = {}
         self._unsent: deque[Event] = deque()
+        self._ended = False
         self.turn_id: str | None = None
 
     def publish(
@@ -56,7 +57,9 @@ class Publisher:
         payload: dict[str, Any],
         stored: Mapping[str, Any] | None = None,
     ) -> None:
-        at_ms = self._now_ms()
+        if self._ended:
+            return
+        at_ms, self._ended = self._now_ms(), kind == "session.ended"
         if kind not in _FLEETING:
             kept = {key: value for key, value in (payload if stored is None else stored).items() if key not in _WORDS}
             self._log.put_event(at_ms, kind, kept | {"turn_id": self.turn_id})

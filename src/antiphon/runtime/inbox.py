@@ -24,7 +24,6 @@ class Inbox:
         on_decided: Callable[[], None],
         on_fault: Callable[[Exception], None],
     ) -> None:
-        self.policy = policy
         self.conversation = Conversation(policy)
         self._log = log
         self._now_ms = now_ms

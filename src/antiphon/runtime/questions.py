@@ -9,18 +9,19 @@ from antiphon.runtime.line import Line
 
 class Questions:
     def __init__(self, line: Line) -> None:
-        self.open: dict[str, tuple[str, asyncio.Future[bool]]] = {}
+        self.open: dict[str, tuple[str, asyncio.Future[commands.Answer]]] = {}
         self._line = line
         self._asked = 0
 
-    def ask(self, text: str) -> asyncio.Future[bool]:
+    def ask(self, text: str) -> asyncio.Future[commands.Answer]:
+        """A yes is answered with "result", and a no with "declined"."""
         self._asked += 1
-        question_id, answer = f"question-{self._asked}", asyncio.Future[bool]()
+        question_id, answer = f"question-{self._asked}", asyncio.Future[commands.Answer]()
         self.open[question_id] = text, answer
         self._line.submit(QuestionAsked(question_id))
         return answer
 
-    def withdraw(self, answer: asyncio.Future[bool]) -> None:
+    def withdraw(self, answer: asyncio.Future[commands.Answer]) -> None:
         """Stop asking, since the answer has come another way."""
         answer.cancel()
         gate = self._line.gate
@@ -36,4 +37,4 @@ class Questions:
             return
         del self.open[command.call_id]
         if not answer.done():
-            answer.set_result(command.answer == "result")
+            answer.set_result(command.answer)

@@ -25,7 +25,7 @@ from antiphon.ports.store import SessionRecord, StoredSession
 from antiphon.providers.managed import ManagedSession, Reconnected, Reconnecting
 from antiphon.runtime.actions import ToolRunner
 from antiphon.runtime.agent_side.speaking import Speaking
-from antiphon.runtime.briefing import Briefing
+from antiphon.runtime.briefing import Briefing, manners_of
 from antiphon.runtime.events import Publisher
 from antiphon.runtime.gaps import gaps
 from antiphon.runtime.inbox import Inbox
@@ -89,7 +89,7 @@ class Running:
         policy = self._policy(budget, elapsed_ms + 1)
         line.inbox = Inbox(policy, line.log, line.now_ms, self._perform, self._decided, line.on_fault)
         spent = provider.Usage(**checkpoint.get("usage", {}))
-        self.spending: Spending = Spending(line, budget, spent, self._leave)
+        self.spending: Spending = Spending(line, budget, spent, self.tool_calls.outcomes_told, self._leave)
         self.adopt(briefing)
         self.is_open = True
 
@@ -151,17 +151,14 @@ class Running:
             self.line.submit(inputs.EndRequested("error"))
 
     def _policy(self, budget: Budget, first_serial: int) -> Policy:
-        agent, flags = self.line.agent, self.line.services.flags
-        prompt_ms, end_ms = (None if s is None else round(s * 1000) for s in (agent.idle_prompt_s, agent.idle_end_s))
+        flags = self.line.services.flags
         return Policy(
             speculation=flags.speculation,
             backchannels=flags.backchannels,
-            interruptible=agent.interruptible,
             holding_phrases=flags.holding_phrases,
             tool_rounds=budget.tool_rounds,
-            idle_prompt_ms=prompt_ms,
-            idle_end_ms=end_ms,
             first_serial=first_serial,
+            **asdict(manners_of(self.line.agent)),
         )
 
     def _connected(self) -> None:
@@ -214,6 +211,7 @@ class Running:
             if command.floor == "user":
                 self.tool_calls.note_pending()
             elif command.floor == "idle":
+                self.tool_calls.outcomes_told.set()
                 self._checkpoint()
                 if not self.line.inbox.conversation.at_gate:
                     self.note_taker.catch_up()

@@ -2,18 +2,29 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 
 from antiphon.agent.profiles import Budget
 from antiphon.ports.provider import Usage
 from antiphon.runtime.line import Line
 
+RECEIPT_LIMIT_S = 30  # a call runs on this long at most, so that the user hears how an approved write ended
+
 
 class Spending:
-    def __init__(self, line: Line, budget: Budget, spent: Usage, on_exhausted: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        line: Line,
+        budget: Budget,
+        spent: Usage,
+        outcomes_told: asyncio.Event,
+        on_exhausted: Callable[[str], None],
+    ) -> None:
         self.usage = spent
         self._line = line
         self._budget = budget
+        self._outcomes_told = outcomes_told
         self._on_exhausted = on_exhausted
         self._exhausted = False
         left_s = budget.duration_s - line.now_ms() / 1000
@@ -37,6 +48,15 @@ class Spending:
         return float(sum(getattr(usage, name) * price for name, price in self._line.services.prices.items()))
 
     def _exhaust(self, reason: str) -> None:
-        if not self._exhausted:
-            self._exhausted = True
+        if self._exhausted:
+            return
+        self._exhausted = True
+        if self._outcomes_told.is_set():
             self._on_exhausted(reason)
+        else:
+            self._line.spawn(self._exhaust_after_receipt(reason))
+
+    async def _exhaust_after_receipt(self, reason: str) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._outcomes_told.wait(), RECEIPT_LIMIT_S)
+        self._on_exhausted(reason)

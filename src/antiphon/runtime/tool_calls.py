@@ -69,6 +69,8 @@ class ToolCalls:
         self.tools: Mapping[str, Tool] = {}
         self.closing: frozenset[str] = frozenset()
         self.writing: set[asyncio.Task[None]] = set()  # these outlive the call: a write is never cut off
+        self.outcomes_told = asyncio.Event()  # clear from a write's approval until the floor is next idle
+        self.outcomes_told.set()
         self._line = line
         self._listening = listening
         self._runner = runner
@@ -143,6 +145,11 @@ class ToolCalls:
     def operation_ids(self) -> list[str]:
         return [pending.invocation.operation_id for pending in self._pending.values() if pending.invocation.writes]
 
+    @property
+    def model_is_waiting(self) -> bool:
+        """For a running tool, on whose result it will be asked to speak."""
+        return any(pending.status == _RUNNING and not pending.result for pending in self._pending.values())
+
     def read_back(self, call_id: str) -> str:
         pending = self._pending[call_id]
         warning = self._line.phrase("already_done") + " " if pending.again else ""
@@ -173,6 +180,7 @@ class ToolCalls:
                 line.publish_gate(command, pending.invocation.operation_id, self.read_back(call_id))
             case commands.RecordOperation():
                 pending.status, pending.recorded = _RUNNING, True
+                self.outcomes_told.clear()
                 if pending.invocation.read_back:
                     self._listening.approved[call_id] = pending.invocation.read_back
                 pending.task = self._spawn_write(self._record(pending, self._approval(command.approved_by)))

@@ -10,7 +10,7 @@ from antiphon.audio.clips import apology
 from antiphon.core import commands, inputs
 from antiphon.core.alignment import Alignment
 from antiphon.core.commands import Purpose, ResponseCommand
-from antiphon.core.context import Entry, Message
+from antiphon.core.context import Entry, Message, ToolExchange
 from antiphon.errors import ProviderError
 from antiphon.ports import provider
 from antiphon.ports.provider import Heard, ResponseRequest
@@ -132,7 +132,9 @@ class Speaking:
                 utterance.released = True
                 if not utterance.request.keep_overlap:
                     self._listening.microphone.silenced_by.add("notice")
-                if self._protected(utterance) and not utterance.status and line.link.info.turn_control == "provider":
+                protected = line.inbox.conversation.policy.protects(utterance.purpose)
+                if protected and not utterance.status and line.link.info.turn_control == "provider":
+                    utterance.delays_microphone = True
                     self._listening.microphone.delay()  # the vendor would cancel it on hearing speech
                 if utterance.purpose == "reply" and not self._stalled_before:
                     utterance.watch = asyncio.get_running_loop().call_later(STALL_S, self._check_progress, utterance)
@@ -161,9 +163,6 @@ class Speaking:
                 line.publish(
                     "request.settled", command.request_id, request_id=command.request_id, outcome=command.outcome
                 )
-
-    def _protected(self, utterance: Utterance) -> bool:
-        return utterance.released and self._line.inbox.policy.protects(utterance.purpose)
 
     def _add(self, response_id: str, purpose: Purpose, request: Request) -> Utterance:
         line = self._line
@@ -195,13 +194,9 @@ class Speaking:
         else:
             request = self.requests[command.subject]
         utterance = self._add(command.response_id, command.purpose, request)
-        context = () if request.say else line.context() if request.context is None else request.context
-        # After a tool's result a model may have nothing to add.
-        last = context[-1] if context and command.subject is None else None
-        utterance.owes_an_answer = isinstance(last, Message) and last.role == "user"
         wanted = ResponseRequest(
             utterance.id,
-            context=context,
+            context=() if request.say else line.context() if request.context is None else request.context,
             instructions=request.instructions,
             say=request.say,
             slowly=command.purpose == "read_back",
@@ -240,11 +235,12 @@ class Speaking:
     def _generation_ended(self, utterance: Utterance, event: provider.ResponseEnded) -> None:
         line, error = self._line, event.error
         utterance.status = event.status
-        if self._protected(utterance):
+        if utterance.delays_microphone:
             self._listening.microphone.catch_up()
-        if event.status == "completed" and utterance.is_empty and utterance.owes_an_answer:
+        if event.status == "completed" and utterance.is_empty and self._owes_words(utterance):
             utterance.status = "dropped"
-            line.publish("error", utterance.id, code="empty_reply", message=EMPTY_REPLY)
+            if utterance.released:
+                line.publish("error", utterance.id, code="empty_reply", message=EMPTY_REPLY)
         elif event.status == "completed":
             utterance.alignment.anchor(len(utterance.alignment.text), utterance.playout.generated_ms)
         elif event.status == "cancelled" and not (utterance.alignment.text or self._listening.open_turn):
@@ -256,6 +252,11 @@ class Speaking:
             self._guards.after(utterance)
         if not utterance.guards or event.status == "cancelled":
             self._report_generated(utterance)
+
+    def _owes_words(self, utterance: Utterance) -> bool:
+        """After a tool's result a model may have nothing to add."""
+        last = self._line.context()[-1:]
+        return utterance.purpose == "reply" and not any(isinstance(item, ToolExchange) for item in last)
 
     def _report_generated(self, utterance: Utterance) -> None:
         assert utterance.status is not None
@@ -330,7 +331,7 @@ class Speaking:
         playout.pause()
         if utterance.watch:
             utterance.watch.cancel()
-        if self._protected(utterance):
+        if utterance.delays_microphone:
             self._listening.microphone.catch_up()
         if not utterance.request.keep_overlap:
             self._listening.microphone.silenced_by.discard("notice")

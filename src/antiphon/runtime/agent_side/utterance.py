@@ -23,7 +23,7 @@ class Utterance:
     guards: int = 0  # checks that must pass before any of it is heard or done
     held_calls: list[provider.ToolCall] = field(default_factory=list)
     called_tools: bool = False
-    owes_an_answer: bool = False
+    delays_microphone: bool = False
     status: inputs.GenerationStatus | None = None
     released: bool = False
     paused_ms: int | None = None

@@ -19,7 +19,7 @@ from antiphon.ports.store import StoredSession
 from antiphon.ports.transport import Transferrer, Transport
 from antiphon.runtime.actions import Outcome, ToolRunner, waiting_for_caller
 from antiphon.runtime.actions.settlement import writing_for
-from antiphon.runtime.briefing import Briefing, Extras, brief, fill, profile_of
+from antiphon.runtime.briefing import Briefing, Extras, brief, fill, manners_of, profile_of
 from antiphon.runtime.call_control import consent_tools
 from antiphon.runtime.line import Line
 from antiphon.runtime.options import Services
@@ -68,7 +68,12 @@ class Session(UserControls):
         except BaseException:
             await self.end("transport_failed")
             raise
-        if line.agent.on_start and inspect.isawaitable(starting := line.agent.on_start(self)):
+        try:
+            starting = line.agent.on_start(self) if line.agent.on_start else None
+        except Exception:
+            await self.end("error")
+            raise
+        if inspect.isawaitable(starting):
             line.spawn(_run(starting))
             await asyncio.sleep(0)  # so that a notice which it gives first comes before all else
         self._parts.privacy.ask(reopened=self.reopened)
@@ -180,11 +185,11 @@ class Session(UserControls):
         extras = extras if instructions is None else replace(extras, instructions=instructions)
         await self._become(self.agent, extras if tools is None else replace(extras, tools=tools))
 
-    async def hand_over(self, agent: Agent, *, reply: bool = True) -> None:
+    async def hand_over(self, agent: Agent) -> None:
         """Let another agent carry on, with the history, the budget, the hooks and the end-of-call callback."""
         await self._pass_to(agent)
         self._line.publish("agent.changed", name=agent.name)
-        if reply:
+        if not self._live.tool_calls.model_is_waiting:
             self.reply()
 
     async def transfer(self, to: str, summary: str = "") -> None:
@@ -203,15 +208,15 @@ class Session(UserControls):
         check_text(question)
         async with waiting_for_caller():
             await self._live.privacy.asked.wait()
-            return await asyncio.shield(self._live.questions.ask(question))
+            return await asyncio.shield(self._live.questions.ask(question)) == "result"
 
     async def act(self, tool: Tool, /, **arguments: object) -> Outcome:
         """Use a tool as the model would: a write is read back, approved and put in the ledger."""
-        return await asyncio.shield(self._live.tool_calls.act(tool, arguments))
+        return await self._act(tool, arguments, None)
 
     async def act_once(self, operation_id: str, tool: Tool, arguments: Mapping[str, object]) -> Outcome:
         """Like `act`, under an id of the caller's. The ledger refuses an id that it has already."""
-        return await asyncio.shield(self._live.tool_calls.act(tool, arguments, operation_id))
+        return await self._act(tool, arguments, operation_id)
 
     def publish(self, kind: str, about: str | None = None, /, **payload: object) -> None:
         """Add an event of the application's own. Only its numbers, booleans and redacted strings are stored."""
@@ -258,6 +263,10 @@ class Session(UserControls):
         """Codes and passwords that the caller has said, for a tool to pass to `redact` before it stores anything."""
         return frozenset(self._runner.spoken_secrets)
 
+    async def _act(self, tool: Tool, arguments: Mapping[str, object], operation_id: str | None) -> Outcome:
+        async with waiting_for_caller():
+            return await asyncio.shield(self._live.tool_calls.act(tool, arguments, operation_id))
+
     async def _brief(self, agent: Agent, profile: Profile, extras: Extras) -> Briefing:
         own = [*consent_tools(self._parts.privacy.policy), *self._parts.note_taker.tools]
         return await brief(agent, profile, extras, self._line.transport.info, self._line.services.turn_control, own)
@@ -267,6 +276,8 @@ class Session(UserControls):
         # A guard that stopped at a handover could be got round by asking for one.
         hooks = [*self.agent.hooks, *(hook for hook in agent.hooks if hook not in self.agent.hooks)]
         briefing = await self._become(replace(agent, hooks=hooks, on_end=self.agent.on_end), self._extras)
+        if self._parts.is_open:
+            self._submit(manners_of(agent))
         if agent.provider and line.services.providers_for:
             await self._parts.use_providers(line.services.providers_for(agent), briefing)
 

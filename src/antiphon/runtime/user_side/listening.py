@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
@@ -197,12 +197,17 @@ class Listening:
         return turn
 
     @property
+    def _recent(self) -> Iterator[UserTurn]:
+        """Newest first, after the open one, which many typed lines may have pushed out."""
+        return filter(None, (self.open_turn, *reversed(self.turns)))
+
+    @property
     def _listens_always(self) -> bool:
         info = self._line.link.info
         return info.turn_control != "core" or info.features.listens_always
 
     def _close(self, turn_id: str, close_item: Callable[[str], None]) -> UserTurn:
-        turn = next(turn for turn in reversed(self.turns) if turn.id == turn_id)
+        turn = next(turn for turn in self._recent if turn.id == turn_id)
         if turn is self.open_turn:
             self.open_turn, turn.ending, self._closed_ms = None, b"", self._line.now_ms()
             self._close_item(close_item)
@@ -220,7 +225,7 @@ class Listening:
         turn.pending.add(item_id)
 
     def _turn_of(self, item_id: str) -> UserTurn | None:
-        return next((turn for turn in reversed(self.turns) if item_id in turn.items), None)
+        return next((turn for turn in self._recent if item_id in turn.items), None)
 
     def _adopt(self, item_id: str) -> UserTurn | None:
         """Find the turn for words that came with no speech boundaries, or open one if the detector missed them."""

@@ -5,12 +5,14 @@ from collections.abc import Callable
 
 from antiphon.agent.consent import KINDS, ConsentKind
 from antiphon.core import inputs
+from antiphon.core.commands import Answer
 from antiphon.errors import ToolError
 from antiphon.runtime.line import Line
 from antiphon.runtime.questions import Questions
 from antiphon.runtime.user_side.microphone import Microphone
 from antiphon.runtime.user_side.recorder import Recorder
 
+MAX_WAITS, WAIT_S = 2, 5
 _HUNG_UP = "the call ended before the value was entered."
 
 
@@ -25,8 +27,9 @@ class Privacy:
         self._microphone = microphone
         self._questions = questions
         self._leave = leave
+        self._waits = 0
         self._asking: ConsentKind | None = None
-        self._answer: asyncio.Future[bool] | None = None
+        self._answer: asyncio.Future[Answer] | None = None
 
     def open(self, *, reopened: bool) -> None:
         for kind in () if reopened else self._line.call.consents:
@@ -46,7 +49,7 @@ class Privacy:
         self._line.publish("consent.changed", kind=kind, given=given, by=by)
         self._apply()
         self._line.checkpoint()
-        if not given and by == "user" and (kind == "processing" or kind in self.policy.required):
+        if not given and by in ("user", "silence") and (kind == "processing" or kind in self.policy.required):
             self._line.submit(inputs.InterruptRequested())  # a greeting that waited for the answer, say
             self._leave("no_consent")
 
@@ -89,11 +92,22 @@ class Privacy:
             self._answer = self._questions.ask(self._line.phrase(f"consent_{kinds[0]}"))
             self._answer.add_done_callback(lambda answer: self._answered(kinds, answer))
 
-    def _answered(self, kinds: list[ConsentKind], answer: asyncio.Future[bool]) -> None:
-        if not self._line.ended:
-            if not answer.cancelled():
-                self.set(kinds[0], given=answer.result(), by="user")
-            self._ask(kinds[1:] if self.consents["processing"] else [])
+    def _answered(self, kinds: list[ConsentKind], answer: asyncio.Future[Answer]) -> None:
+        if self._line.ended:
+            return
+        outcome = None if answer.cancelled() else answer.result()
+        if outcome == "stopped" and self._waits < MAX_WAITS:  # "hold on" is no refusal
+            self._waits += 1
+            self._line.spawn(self._ask_later(kinds))
+            return
+        if outcome:
+            by = "user" if outcome in ("result", "declined") else "silence"
+            self.set(kinds[0], given=outcome == "result", by=by)
+        self._ask(kinds[1:] if self.consents["processing"] else [])
+
+    async def _ask_later(self, kinds: list[ConsentKind]) -> None:
+        await asyncio.sleep(WAIT_S)
+        self._ask(kinds)
 
     def _apply(self) -> None:
         missing = [kind for kind in self.policy.required if not self.consents[kind] and kind != self._asking]
