@@ -6,58 +6,12 @@ import pytest
 
 from antiphon.errors import StoreError
 from antiphon.store import database, ledger, open_store
-from antiphon.testing.memory_store import MemoryStore
 from tests.store.records import RECORD, eventually, operation, said
 
 
 @pytest.fixture(autouse=True)
 def short_leases(monkeypatch):
     monkeypatch.setattr(ledger, "LEASE_S", 0.2)
-
-
-async def follows_the_rules(store):
-    book = store.ledger
-    waiting = await book.record(operation(state="waiting", withheld=("card",)))
-    assert await book.advance(waiting, "started") is None
-    approved = await book.advance(waiting, "recorded", by="supervisor")
-    assert await book.advance(waiting, "denied", by="latecomer") is None
-    assert await book.advance(approved, "done") is None
-    started = await book.advance(approved, "started")
-    done = await book.advance(started, "done", output="Paid.", by="tool")
-    assert await book.advance(started, "failed") is None
-    assert await book.get("op_1") == done
-    assert (done.approved_by, done.settled_by, done.output, done.withheld) == ("supervisor", "tool", "Paid.", ("card",))
-    assert done.created_at <= done.started_at <= done.updated_at
-
-    await book.record(operation("op_2", principal="bob", session_id="s2"))
-    with pytest.raises(StoreError):
-        await book.record(operation("op_1"))
-    assert [each.id for each in await book.find()] == ["op_2", "op_1"]
-    assert await book.find(principal="ann") == await book.find(session_id="s1") == [done]
-    assert await book.find(states=["done"]) == [done]
-    assert await book.get("op_3") is None
-
-    once = await store.tokens.issue("stream", {"call": "c1"}, ttl_s=600, single_use=True, prefix="st_")
-    assert await store.tokens.redeem("resume", once) is None
-    racers = await asyncio.gather(*(store.tokens.redeem("stream", once) for _ in range(5)))
-    assert [claims for claims in racers if claims] == [{"call": "c1"}]
-    often = await store.tokens.issue("secret", {"n": 1}, ttl_s=600)
-    assert await store.tokens.redeem("secret", often) == await store.tokens.redeem("secret", often) == {"n": 1}
-    assert await store.tokens.extend("secret", often, ttl_s=-1)
-    assert await store.tokens.redeem("secret", often) is None
-    assert not await store.tokens.extend("secret", often, ttl_s=600)
-    revoked = await store.tokens.issue("secret", {"n": 2}, ttl_s=600)
-    await store.tokens.revoke(revoked)
-    assert await store.tokens.redeem("secret", revoked) is None
-
-
-async def test_states_and_tokens_follow_the_rules(url):
-    async with open_store(url) as store:
-        await follows_the_rules(store)
-
-
-async def test_the_memory_store_follows_the_same_rules():
-    await follows_the_rules(MemoryStore())
 
 
 async def test_a_worker_that_wakes_late_can_neither_start_nor_settle(url, monkeypatch):

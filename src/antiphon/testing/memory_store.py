@@ -1,4 +1,7 @@
-"""A store that lives in dictionaries and uses no thread, so it runs on virtual time. It does not redact."""
+"""A store that lives in dictionaries and does not redact.
+
+Its leases and tokens run out by the event loop's clock, where a database's go by its own. So it suits virtual time.
+"""
 
 import asyncio
 import copy
