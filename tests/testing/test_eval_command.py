@@ -151,7 +151,7 @@ def test_without_live_nothing_is_connected_to_whatever_is_configured(tmp_path, m
     assert attempts == []
 
 
-def test_live_runs_use_the_configured_provider_and_skip_what_they_cannot_see(capsys, monkeypatch):
+def test_live_runs_use_the_configured_provider_and_skip_what_they_cannot_see(capsys, monkeypatch, tmp_path):
     speech = ToneSpeech()
 
     class CallersVoice(ScriptedSpeaker):
@@ -162,7 +162,8 @@ def test_live_runs_use_the_configured_provider_and_skip_what_they_cannot_see(cap
     monkeypatch.setattr(host.registry, "create_provider", lambda name, record: provider)
     monkeypatch.setattr(host, "SileroDetector", LoudnessDetector)
     monkeypatch.setattr(cascade, "create_speaker", lambda record: CallersVoice())
-    assert main(["eval", "--only", "hello", "--live", "--json"]) == 0
+    (tmp_path / "thinker.py").write_text("from antiphon import Agent, think\nagent = Agent(tasks=[think])")
+    assert main(["eval", "--only", "hello", "--live", "--json", "--agent", "thinker.py"]) == 0
     (run,) = json.loads(capsys.readouterr().out)["scenarios"][0]["runs"]
     assert [check["status"] for check in run["checks"][:2]] == ["passed", "skipped"] and provider.model.prompts
 

@@ -84,6 +84,10 @@ def test_a_wrong_file_is_reported_by_its_line(tmp_path, good, bad, line, says):
 def test_huge_files_endless_runs_and_doubled_ids_are_refused(tmp_path):
     with pytest.raises(ConfigError, match="over 1,000,000 bytes"):
         load_scenario(write(tmp_path, GOOD + "#" * 1_000_000))
+    with pytest.raises(ConfigError, match="once each run has what they share"):
+        load_scenario(write(tmp_path, GOOD + "  - {speech: any}\n" * 2_000 + "runs:\n" + "  - {}\n" * 100))
+    with pytest.raises(ConfigError, match="up to 100,000 steps"):
+        load_scenario(write(tmp_path, GOOD.replace("ask: no,", f"repeat: 10000, steps: [{'{wait: 0},' * 10}],")))
     endless = GOOD.replace("- {ask: no, as: refusal}", "- {repeat: 9000, as: refusal, steps: [{wait: 9000}]}")
     assert "4 hours" in run(tmp_path, "line: {frame: 0.2}\nagent: {budget: {duration_s: 1}}\n" + endless).explain()
     write(tmp_path, "id: ONE\n" + GOOD, "two.yaml")

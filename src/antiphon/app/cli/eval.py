@@ -104,13 +104,16 @@ async def _run_live(
     assert setup.agent is not None
     steps = (step for scenario in scenarios for run in scenario.runs for step in run.every_step)
     async with AsyncExitStack() as stack:
-        host = await stack.enter_async_context(Host(setup.agent, config, store=MemoryStore()))
+        # Background tasks would run for real, and need a real store.
+        alone = replace(setup.agent, tasks=(), handovers=())
+        host = await stack.enter_async_context(Host(alone, config, store=MemoryStore()))
         voice = host.speaker
         if voice is None and any(step.words and not step.audio for step in steps):
             voice = create_speaker({"type": "piper"})
             stack.push_async_callback(voice.close)
             await voice.warm()
-        setup = replace(setup, agent=host.agent, live=Live(host.services_for(host.agent), voice))
+        agent = replace(host.agent, handovers=setup.agent.handovers)
+        setup = replace(setup, agent=agent, live=Live(host.services_for(agent), voice))
         return [show(await run_live(scenario, setup)) for scenario in scenarios]
 
 

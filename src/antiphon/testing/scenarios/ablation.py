@@ -19,6 +19,7 @@ _HEADINGS = {
     "wait_p95_s": "p95 wait (s)",
     "requests_per_turn": "Requests a turn",
     "answers_cut": "Answers cut short",
+    "writes": "Writes made",
     "long_silences": f"Silences over {SILENCE_S} s",
     "largest_context": "Largest context (items)",
     "failed": "Scenarios that fail",
@@ -49,12 +50,14 @@ def table(rows: Sequence[dict[str, Any]]) -> str:
 def _measure(results: Sequence[Result]) -> dict[str, Any]:
     runs = [run for result in results for run in result.runs]
     requests = [fact for run in runs for fact in run.of("request")]
-    turns = sum(fact.text == "user.turn.committed" for run in runs for fact in run.of("event"))
+    events = [fact for run in runs for fact in run.of("event")]
+    turns = sum(event.text == "user.turn.committed" for event in events)
     first_sounds = ({fact.starts: fact.fields["seconds"] for fact in reversed(run.of("wait"))} for run in runs)
     return {
         "wait_p50_s": percentile(waits(runs), 50),
         "wait_p95_s": percentile(waits(runs), 95),
         "requests_per_turn": len(requests) / turns if turns else None,
+        "writes": sum(len(run.of("commit")) for run in runs),
         "answers_cut": sum(fact.fields["interrupted"] for run in runs for fact in run.of("entry")),
         "long_silences": sum(seconds > SILENCE_S for sounds in first_sounds for seconds in sounds.values()),
         "largest_context": max((fact.fields["items"] for fact in requests), default=0),

@@ -63,12 +63,15 @@ class Crowd:
         late_growth = await self._serve_singly()
         await asyncio.sleep(DRAIN_S)
         left = {name: count - before[name] for name, count in self._counts().items()}
-        text = (
-            f"{len(calls) + len(self._single)} calls; each took {cpu_ms:.1f} ms of CPU and {memory_kb:.0f} kB, "
-            f"its caller and provider included; resident memory grew {growth:.1f}%"
-        )
-        figures = {"growth": growth, "late_growth": late_growth, "cpu_ms": cpu_ms, "memory_kb": memory_kb}
-        record.add("resources", text, calls=len(calls) + len(self._single), **left, **figures)
+        total, figures = len(calls) + len(self._single), {"late_growth": late_growth}
+        text = f"{total} calls; CPU and memory are measured only with over {WARM_CALLS + width}"
+        if middle:
+            figures |= {"growth": growth, "cpu_ms": cpu_ms, "memory_kb": memory_kb}
+            text = (
+                f"{total} calls; each took {cpu_ms:.1f} ms of CPU and {memory_kb:.0f} kB, "
+                f"its caller and provider included; resident memory grew {growth:.1f}%"
+            )
+        record.add("resources", text, calls=total, **left, **figures)
 
     async def _serve(self, calls: Iterable[tuple[Run, str]]) -> None:
         waiting = iter(calls)

@@ -27,6 +27,7 @@ _REMEDIES = {
 _WORDING = {
     "extra_forbidden": "there is no such key",
     "unexpected_keyword_argument": "there is no such key",
+    "too_long": "there are too many of these; split the scenario",
     "list_type": "this must be a list, with `- ` before each item",
     "dict_type": "this must be keys with values, such as `{key: value}`",
     "model_type": "this must be keys with values, such as `{key: value}`",
@@ -120,6 +121,8 @@ def parse_scenario(written: Any, path: Path) -> Scenario:
     shared = {key: value for key, value in written.items() if key not in ("id", "title", "load", "runs")}
     runs = written.get("runs", [{}])
     if isinstance(runs, list):
+        if len(runs) > 1 and len(runs) * len(str(shared)) > 2 * MAX_BYTES:
+            raise ConfigError(f"{path} is too large once each run has what they share. Split it into several.")
         runs = [_inherit(shared, run) if isinstance(run, Mapping) else run for run in runs]
     whole = {"id": path.stem, **own, "path": path, "runs": runs}
     try:

@@ -27,6 +27,7 @@ from antiphon.testing.vendors import KINDS as VENDORS
 
 MAX_CALL_S = 4 * 3600
 MAX_CALLS = 100_000
+MAX_STEPS = 100_000  # in a run, with its repeats
 MAX_WORDS = 300  # in a line; stand-in speech has under 800 chords, and an answer's must last until it has been heard
 PROVIDERS = ("cascade", *VENDORS)
 GROUPS = {"all": PROVIDERS, "speech-to-speech": VENDORS}
@@ -297,6 +298,8 @@ class Run(Part):
                 raise ValueError(f"a device's session is never resumed, so {step.fault} needs another channel")
             if step.fault == "voice_stalls" and self.providers != ["cascade"]:
                 raise ValueError("only a cascade has a voice that can stall: add `providers: cascade`")
+        if sum(len(step.steps) * (step.repeat or 0) + 1 for step in self.steps) > MAX_STEPS:
+            raise ValueError(f"a run takes up to {MAX_STEPS:,} steps, with its repeats")
         faults = [step.fault for step in self.every_step if step.fault in ("crash", "restart")]
         if "restart" in faults[::2] or "crash" in faults[1::2]:
             raise ValueError("a restart follows a crash, and comes before the next")
