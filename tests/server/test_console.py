@@ -103,10 +103,14 @@ async def test_a_session_is_found_shown_followed_live_and_erased(tmp_path):
             await page.locator(f"#timeline rect.{lane}").count() for lane in ("user", "assistant", "unheard", "tool")
         ]
         assert counts == [4, 5, 1, 1] and await page.locator("#waterfall li").count() == 4
+        async with httpx.AsyncClient(trust_env=False, headers={"Authorization": f"Bearer {KEY}"}) as http:
+            report = (await http.get(f"{site.url}/api/sessions/{memory.record.session_id}/metrics")).json()
+        await expect(page.locator("#figures")).to_contain_text(f"wait{report['summary']['times_ms']['wait']['p50']} ms")
         await screenshot(page, "session")
         await page.set_viewport_size({"width": 375, "height": 900})
         await page.get_by_label("Switch light and dark").click()
         assert await page.evaluate("() => document.documentElement.scrollWidth") <= 375
+        assert await page.get_by_role("navigation").evaluate("nav => nav.scrollWidth <= nav.clientWidth")
         await screenshot(page, "session-phone")
 
         page.once("dialog", lambda dialog: asyncio.ensure_future(dialog.accept()))
@@ -123,6 +127,10 @@ async def test_an_operation_is_approved_and_an_unknown_one_settled(tmp_path):
         await ledger.record(operation("op_big", state="waiting", read_back="Send 9000 euros to Bob?", approval="yes"))
         await expect(page.get_by_role("button", name="Approve")).to_be_visible()
         await screenshot(page, "operations")
+        await page.context.set_offline(True)
+        await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+        await page.context.set_offline(False)
+        await expect(page.get_by_role("alert")).to_be_hidden()
         await page.get_by_role("button", name="Approve").click()
         await expect(page.get_by_role("button", name="Approve")).to_have_count(0)
         page.once("dialog", lambda dialog: asyncio.ensure_future(dialog.accept()))
@@ -148,13 +156,13 @@ async def test_a_provider_is_edited_and_tested_and_the_file_keeps_its_comments(t
         await page.get_by_label("Endpoint").fill(record["endpoint"])
         await page.get_by_role("button", name="Test connection").click()
         await expect(page.get_by_role("status")).to_contain_text("type the key again")
-        await page.get_by_label("Api key").fill(record["api_key"])
+        await page.get_by_label("API key").fill(record["api_key"])
         await page.get_by_role("button", name="Test connection").click()
         await expect(page.get_by_role("status")).to_contain_text("answered: Hello.")
         await screenshot(page, "configuration")
 
         await page.get_by_role("button", name="mixed").click()
-        await page.get_by_role("group", name="LLM").get_by_label("Model").first.fill("larger")
+        await page.get_by_role("group", name="Language model").get_by_label("Model").first.fill("larger")
         await page.get_by_label("Use it for calls").check()
         await page.get_by_role("button", name="Save").click()
         await expect(page.get_by_role("status")).to_contain_text("Saved")

@@ -116,7 +116,16 @@ async def test_with_no_key_and_no_microphone_a_phone_can_still_type_and_approve(
         await page.get_by_role("button", name="Approve").click()
         await expect(page.locator(".line.agent").last).to_contain_text("Result: paid.")
         await expect(page.get_by_role("button", name="Approve")).to_be_hidden()
+        await expect(page.get_by_role("log")).to_be_focused()
         assert paid == [40]
+
+
+async def test_a_message_typed_to_a_full_server_stays_in_the_box():
+    async with serving(max_calls=1) as site, site.connect(), open_page(f"{site.url}/#key={KEY}") as page:
+        await send(page, "hello")
+        await expect(page.get_by_role("alert")).to_contain_text("full")
+        await expect(page.get_by_label("Message")).to_have_value("hello")
+        await expect(page.get_by_role("log")).not_to_contain_text("Call ended")
 
 
 async def test_a_dropped_socket_resumes_by_itself_in_mid_answer(monkeypatch):

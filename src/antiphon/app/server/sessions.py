@@ -8,19 +8,14 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import BaseRoute, Route
 
+from antiphon.app.insight.report import report_call
 from antiphon.app.server.state import Server
 from antiphon.app.server.web import RefusedError, json_response, read_query
 from antiphon.errors import AntiphonError, StoreError
 from antiphon.store import SqlStore, archive, erasure
 from antiphon.store.export import MEDIA_TYPES, entry_fields, export
 
-_TIMELINE_EVENTS = {
-    "assistant.audio.started",
-    "assistant.turn.ended",
-    "tool.finished",
-    "error",
-    "provider.reconnecting",
-}
+_FAULTS = ("error", "provider.reconnecting")
 
 
 class _Listing(BaseModel):
@@ -64,9 +59,11 @@ def routes(server: Server) -> list[BaseRoute]:
     async def timeline(request: Request) -> Response:
         store = sql_store(server, request)
         session = await stored_session(store, request)
-        events = [event for event in await store.read_events(session.id) if event[1] in _TIMELINE_EVENTS]
+        events = await store.read_events(session.id)
+        report = await asyncio.to_thread(report_call, events)
+        faults = [{"at_ms": at_ms, "message": told.get("message")} for at_ms, kind, told in events if kind in _FAULTS]
         live = server.host.sessions.get(session.id)
-        return json_response({"events": events, "floor": live.floor if live else None})
+        return json_response({"report": report, "faults": faults, "floor": live.floor if live else None})
 
     async def download(request: Request) -> Response:
         store, form = sql_store(server, request), request.query_params.get("format", "jsonl").lower()

@@ -1,6 +1,7 @@
 // What the console's pages share.
 
 import "../shell/shell.js";
+import { Unreachable } from "../shell/api.js";
 import { byId, element } from "../shell/dom.js";
 
 const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
@@ -28,5 +29,18 @@ export function reporting(work) {
 
 /** Run `work` now, and again after each pause for as long as it returns true and the page is in view. */
 export async function keepFresh(work, pauseMs) {
-  while (document.hidden || (await work())) await new Promise((resolve) => setTimeout(resolve, pauseMs));
+  let outage = "";
+  for (;;) {
+    try {
+      if (!document.hidden) {
+        const again = await work();
+        if (outage) byId("notice").textContent = outage = "";
+        if (!again) return;
+      }
+    } catch (error) {
+      if (!(error instanceof Unreachable)) throw error;
+      byId("notice").textContent = outage = error.message; // it may only be restarting
+    }
+    await new Promise((resolve) => setTimeout(resolve, pauseMs));
+  }
 }

@@ -2,7 +2,12 @@
 
 import { element } from "../shell/dom.js";
 
-const title = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+const PARTS = { stt: "Speech recognition", llm: "Language model", tts: "Speech synthesis" };
+
+function title(name) {
+  const words = name.replaceAll("_", " ").replace(/\b(api|url|id)\b/g, (word) => word.toUpperCase()).replace(/ (ms|s)$/, " ($1)");
+  return words[0].toUpperCase() + words.slice(1);
+}
 
 /** The forms that a field can take, with references followed and "or null" left out. */
 function forms(field, schema) {
@@ -52,7 +57,7 @@ function part(name, kinds, value, schema) {
   draw();
   const note = backups.length > 0 && element("p", { class: "quiet small" }, `Backups, kept as they are: ${backups.length}.`);
   return [
-    element("fieldset", {}, element("legend", {}, name.toUpperCase()), box, note),
+    element("fieldset", {}, element("legend", {}, PARTS[name] ?? title(name)), box, note),
     () => {
       const table = choice.value ? { type: choice.value, ...read() } : undefined;
       return table && Array.isArray(value) ? [table, ...backups] : table;

@@ -7,6 +7,7 @@ const DECISIONS = {
   waiting: [["approve", "Approve", "primary"], ["deny", "Deny", "danger"]],
   unknown: [["done", "It went through", ""], ["failed", "It did not", ""]],
 };
+const MOST = 100;
 let drawn = "";
 
 function button(operation, [decision, label, look]) {
@@ -48,11 +49,12 @@ function card(operation) {
 }
 
 async function refresh() {
-  const { operations } = await api(`api/operations?unsettled=${byId("unsettled").checked}`);
+  const { operations } = await api(`api/operations?limit=${MOST}&unsettled=${byId("unsettled").checked}`);
   const state = JSON.stringify(operations);
   if (state !== drawn) byId("operations").replaceChildren(...operations.map(card));
   drawn = state;
   byId("empty").hidden = operations.length > 0;
+  byId("older").hidden = operations.length < MOST;
 }
 
 byId("unsettled").addEventListener("change", reporting(refresh));

@@ -2,31 +2,25 @@
 
 import { api, request } from "../shell/api.js";
 import { byId, element } from "../shell/dom.js";
+import { stageBar, STAGES } from "../shell/stages.js";
 import { badge, clock, keepFresh, reporting, when } from "./common.js";
 import { drawTimeline } from "./timeline.js";
 
-const STAGES = ["recognition", "decision", "model", "synthesis", "end_of_turn"];
 const FAULTS = ["error", "provider_failed", "protocol_error"];
 
 export function outcome({ end_reason: reason }) {
   return reason ? badge(reason, FAULTS.includes(reason) ? "bad" : "") : badge("open", "good");
 }
 
-const ofType = (events, type) => events.filter(([, kind]) => kind === type);
-
-function figures(session, events) {
-  const waits = ofType(events, "assistant.audio.started")
-    .filter(([, , { kind, wait_ms }]) => kind !== "phrase" && wait_ms != null)
-    .map(([, , { wait_ms }]) => wait_ms)
-    .sort((a, b) => a - b);
-  const wait = (share) => (waits.length ? `${waits[Math.ceil(share * waits.length) - 1]} ms` : "–");
+function figures({ turns, summary: { times_ms: times, counts } }) {
+  const wait = (percentile) => (times.wait ? `${times.wait[percentile]} ms` : "–");
   return Object.entries({
-    "User turns": session.entries.filter((entry) => entry.role === "user").length,
-    "Median wait": wait(0.5),
-    "95th percentile": wait(0.95),
-    Interrupted: session.entries.filter((entry) => entry.interrupted).length,
-    "Tool calls": ofType(events, "tool.finished").length,
-    Errors: ofType(events, "error").length,
+    "User turns": counts.turns,
+    "Median wait": wait("p50"),
+    "95th percentile": wait("p95"),
+    Interrupted: counts.interruptions,
+    "Tool calls": turns.flatMap((turn) => turn.tools).length,
+    Errors: Object.values(counts.errors).reduce((sum, count) => sum + count, 0),
   }).map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, String(value))));
 }
 
@@ -41,22 +35,18 @@ function line(entry) {
   );
 }
 
-function waterfall(events) {
-  const waits = ofType(events, "assistant.audio.started").filter(([, , { wait_ms }]) => wait_ms != null);
-  const longest = waits.reduce((most, [, , { wait_ms }]) => Math.max(most, wait_ms), 1);
-  return waits.map(([at, , { kind, wait_ms, stages }]) => {
-    const said = STAGES.map((stage) => `${stage.replaceAll("_", " ")} ${stages[stage]} ms`).join(", ");
-    const parts = STAGES.map((stage) => {
-      const part = element("i", { class: stage });
-      part.style.width = `${(100 * stages[stage]) / longest}%`;
-      return part;
-    });
+function waterfall({ turns }) {
+  const waits = turns.flatMap((turn) => turn.responses).filter(({ wait_ms }) => wait_ms != null);
+  const longest = waits.reduce((most, { wait_ms }) => Math.max(most, wait_ms), 1);
+  return waits.map(({ at_ms, kind, wait_ms, stages }) => {
+    const bar = stageBar(stages);
+    bar.style.width = `${(100 * wait_ms) / longest}%`;
     return element(
       "li",
-      { title: said },
-      element("time", { class: "quiet small" }, clock(at)),
+      {},
+      element("time", { class: "quiet small" }, clock(at_ms)),
       element("b", { class: "small" }, `${wait_ms} ms`),
-      element("span", { class: "bar", role: "img", "aria-label": said }, ...parts, kind === "phrase" && badge("holding")),
+      element("span", { class: "bar" }, bar, kind === "phrase" && badge("holding")),
     );
   });
 }
@@ -81,20 +71,20 @@ export async function showSession(id) {
   };
   byId("export").addEventListener("click", reporting(save));
   byId("erase").addEventListener("click", reporting(erase));
-  byId("stage-legend").append(...STAGES.map((stage) => element("span", { class: stage }, stage.replaceAll("_", " "))));
+  byId("stage-legend").append(...Object.entries(STAGES).map(([stage, name]) => element("span", { "data-stage": stage }, name)));
 
   await keepFresh(async () => {
-    const [session, { events, floor }] = await Promise.all([api(path), api(`${path}/timeline`)]);
+    const [session, { report, faults, floor }] = await Promise.all([api(path), api(`${path}/timeline`)]);
     byId("title").replaceChildren(when(session.started_at), floor ? badge(`live: ${floor}`, "good") : outcome(session));
     byId("about").textContent = [session.principal, session.channel, session.provider, session.id].join(" · ");
     byId("detail").hidden = false;
-    const state = JSON.stringify([session.entries, events.length]);
+    const state = JSON.stringify([session.entries, report, faults]);
     if (state !== drawn) {
       drawn = state;
-      byId("figures").replaceChildren(...figures(session, events));
+      byId("figures").replaceChildren(...figures(report));
       byId("transcript").replaceChildren(...session.entries.map(line));
-      byId("waterfall").replaceChildren(...waterfall(events));
-      drawTimeline(byId("timeline"), session.entries, events, jumpTo);
+      byId("waterfall").replaceChildren(...waterfall(report));
+      drawTimeline(byId("timeline"), session.entries, report.turns, faults, jumpTo);
       if (floor) byId("transcript").lastChild?.scrollIntoView({ block: "nearest" });
     }
     if (session.recorded && session.ended_at) {

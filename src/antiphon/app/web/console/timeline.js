@@ -5,6 +5,7 @@ import { clock } from "./common.js";
 const LANE = 36;
 const LANES = { user: 0, assistant: 1, tool: 2 };
 const LEAST_PX_PER_S = 12;
+const LABEL_PX = 32;
 const TICKS_S = [1, 2, 5, 10];
 
 function shape(tag, attributes, text) {
@@ -14,34 +15,32 @@ function shape(tag, attributes, text) {
   return node;
 }
 
-function spans(entries, events) {
+function spans(entries, turns, faults) {
   const found = entries
     .filter(({ role }) => role === "user" || role === "assistant")
     .map(({ id, role, started_ms, ended_ms, text }) => ({ id, role, from: started_ms, to: ended_ms, text }));
   const silentAt = new Map(found.map(({ id, to }) => [id, to]));
-  for (const [at, kind, event] of events) {
-    if (kind === "assistant.turn.ended" && event.generated_ms > event.heard_ms) {
-      const unheard = event.generated_ms - event.heard_ms;
-      const text = `${(unheard / 1000).toFixed(1)} s generated and not heard`;
-      const from = silentAt.get(event.response_id) ?? at;
-      found.unshift({ id: event.response_id, role: "assistant", look: "unheard", from, to: from + unheard, text });
-    } else if (kind === "tool.finished") {
-      const text = `${event.name}: ${event.status}, ${event.wait_ms} ms`;
-      found.push({ id: `tool-${event.call_id}`, role: "tool", from: at - event.wait_ms, to: at, text });
-    } else if (kind === "error" || kind === "provider.reconnecting") {
-      found.push({ role: "tool", look: "fault", from: at, to: at, text: event.message });
-    }
+  for (const { id, ended_at_ms, generated_ms, heard_ms } of turns.flatMap((turn) => turn.responses)) {
+    if (generated_ms <= heard_ms) continue;
+    const [from, unheard] = [silentAt.get(id) ?? ended_at_ms, generated_ms - heard_ms];
+    const text = `${(unheard / 1000).toFixed(1)} s generated and not heard`;
+    found.unshift({ id, role: "assistant", look: "unheard", from, to: from + unheard, text });
   }
+  for (const { call_id, name, at_ms, wait_ms, status } of turns.flatMap((turn) => turn.tools)) {
+    const text = status ? `${name}: ${status}, ${wait_ms} ms` : `${name}: running`;
+    found.push({ id: `tool-${call_id}`, role: "tool", from: at_ms, to: at_ms + (wait_ms ?? 0), text });
+  }
+  for (const { at_ms, message } of faults) found.push({ role: "tool", look: "fault", from: at_ms, to: at_ms, text: message });
   return found;
 }
 
-export function drawTimeline(box, entries, events, onPick) {
-  const all = spans(entries, events);
+export function drawTimeline(box, entries, turns, faults, onPick) {
+  const all = spans(entries, turns, faults);
   const seconds = all.reduce((most, span) => Math.max(most, span.to / 1000), 1) + 0.5;
   const scale = Math.max(LEAST_PX_PER_S, box.clientWidth / seconds);
   const drawing = shape("svg", { width: Math.floor(seconds * scale), height: 3 * LANE + 22 });
   const step = TICKS_S.find((tick) => tick * scale >= 70);
-  for (let second = 0; second < seconds; second += step) {
+  for (let second = 0; second * scale + LABEL_PX < seconds * scale; second += step) {
     const x = second * scale;
     drawing.append(shape("line", { x1: x, x2: x, y2: 3 * LANE + 4 }), shape("text", { x, y: 3 * LANE + 18 }, clock(second * 1000)));
   }

@@ -5,6 +5,8 @@ import { element } from "./dom.js";
 const STORED_KEY = "antiphon.key";
 let asking = null;
 
+export class Unreachable extends Error {}
+
 // A fragment never reaches a server or its logs. It is taken out of the address bar before anybody shares that.
 function takeKeyFromLink() {
   const key = new URLSearchParams(location.hash.slice(1)).get("key");
@@ -32,7 +34,7 @@ export async function request(path, options = {}) {
         ...headers,
       },
     }).catch(() => {
-      throw new Error("The server cannot be reached. Check that it is running.");
+      throw new Unreachable("The server cannot be reached. Check that it is running.");
     });
     if (response.ok) return response;
     if (response.status !== 401) {

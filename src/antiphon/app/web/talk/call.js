@@ -9,10 +9,11 @@ export class Call {
   muted = true;
   pushToTalk = false;
   pressed = false;
+  began = false;
+  unsent = []; // typed before the call was live
   #listener;
   #connection;
   #microphone = null;
-  #unsent = [];
 
   /** The listener has `onEvent(publicEvent)`, `onChange()` and `onNotice(text)`. */
   constructor(Connection, listener) {
@@ -67,8 +68,7 @@ export class Call {
   }
 
   type(text) {
-    const item = { type: "message", role: "user", content: [{ type: "input_text", text }] };
-    this.#unsent.push({ type: "conversation.item.create", item }, { type: "response.create" });
+    this.unsent.push(text);
     this.#flush();
   }
 
@@ -117,12 +117,18 @@ export class Call {
   }
 
   #flush() {
-    if (this.state === "live") for (const event of this.#unsent.splice(0)) this.#connection.send(event);
+    if (this.state !== "live") return;
+    for (const text of this.unsent.splice(0)) {
+      const item = { type: "message", role: "user", content: [{ type: "input_text", text }] };
+      this.#connection.send({ type: "conversation.item.create", item });
+      this.#connection.send({ type: "response.create" });
+    }
   }
 
   #enter(state) {
     if (this.over) return;
     this.state = state;
+    this.began ||= state === "live";
     this.pressed = false;
     if (this.over) {
       this.#connection.close();

@@ -61,6 +61,11 @@ function showApproval(type, { call_id: callId, read_back: readBack } = {}) {
   byId("approval-hint").textContent = armed ? "Say yes or no, or press a button." : "Listen to the end to approve.";
 }
 
+function decide(approved) {
+  call.decide(awaitingApproval, approved);
+  byId("transcript").focus(); // the buttons are about to go, and would take the keyboard's place with them
+}
+
 function floorOf({ state, floor, muted, pushToTalk }) {
   if (state !== "live") return state;
   if (floor !== "idle") return floor;
@@ -70,7 +75,8 @@ function floorOf({ state, floor, muted, pushToTalk }) {
 function render() {
   if (call?.over) {
     if (call.state === "lost") byId("notice").textContent ||= "The connection was lost. Start a new call.";
-    transcript.divide("Call ended");
+    byId("message").value ||= call.unsent.join(" ");
+    if (call.began) transcript.divide("Call ended");
     showApproval("session.ended");
     closePrivacy();
     call = null;
@@ -107,8 +113,8 @@ function talkWithSpaceBar(event) {
 byId("call").onclick = () => (call ? call.end() : start({ listen: true }));
 byId("mute").onclick = () => call.setMuted(!call.muted);
 byId("interrupt").onclick = () => call.interrupt();
-byId("approve").onclick = () => call.decide(awaitingApproval, true);
-byId("decline").onclick = () => call.decide(awaitingApproval, false);
+byId("approve").onclick = () => decide(true);
+byId("decline").onclick = () => decide(false);
 byId("push-to-talk").onchange = ({ target }) => {
   call?.setPushToTalk(target.checked);
   render();
@@ -137,5 +143,4 @@ addEventListener("blur", () => call?.press(false));
 byId("interrupt").append(icon("stop"));
 byId("send").append(icon("send"));
 byId("connection").append(...Object.keys(CONNECTIONS).map((name) => element("option", {}, name)));
-byId("connection").hidden = byId("connection").length < 2;
 render();

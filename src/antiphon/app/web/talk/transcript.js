@@ -11,6 +11,12 @@ export class Transcript {
 
   constructor(root) {
     this.#root = root;
+    // A read-back's buttons, or a phone's keyboard, take room from below.
+    let height = root.clientHeight;
+    new ResizeObserver(() => {
+      root.scrollTop += Math.max(0, height - root.clientHeight);
+      height = root.clientHeight;
+    }).observe(root);
   }
 
   show({ type, correlation_id: id, session_id: session, payload }) {
