@@ -84,7 +84,9 @@ async def test_a_transfer_that_nobody_takes_comes_back_to_the_same_conversation(
             await second.wait_idle()
 
     assert (second.id, second.call) == (first.id, first.call)
-    assert [entry.item.text for entry in second.history] == ["Hello.", "Passed to a person: A bill.", "Nobody is free."]
+    *before, note, answer = (entry.item.text for entry in second.history)
+    assert (before, answer) == (["Hello.", "Passed to a person: A bill."], "Nobody is free.")
+    assert note.startswith("Nobody took the transfer")
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,14 @@ from starlette.websockets import WebSocket
 from antiphon.app.server.phone.switchboard import Switchboard, Ticket, parties_of
 from antiphon.app.server.sockets import SocketLink
 from antiphon.audio.clips import apology
+from antiphon.core.context import Message
 from antiphon.errors import AntiphonError
 from antiphon.transports.phone.stream import RATE, REFUSED, UNSUPPORTED, Opening, PhoneStream, StreamError
 
 log = logging.getLogger(__name__)
 
 START_S = 5  # for a socket to say which call it carries
-_UNANSWERED = "Nobody took the transfer, and the user is back with you. Tell them so, and ask how else you can help."
+_UNANSWERED = "Nobody took the transfer, so the user is back with you. Tell them so, and ask how else you can help."
 _WRONG_AUDIO = "Its audio is not mono G.711 at 8 kHz. Allow no other codec at the carrier."
 
 
@@ -83,7 +84,8 @@ class MediaSocket:
                 await session.start()
                 self._answered.set()
                 if ticket.session_id:
-                    session.reply(_UNANSWERED, allow_tools=False)
+                    session.add_message(Message("system", _UNANSWERED))
+                    session.reply(allow_tools=False)
                 await session.wait_ended()
             finally:
                 await session.end("error")  # it is still open if the application's `on_start` failed
