@@ -1,8 +1,14 @@
+import re
+import tomllib
+from pathlib import Path
+
 import pytest
 
-from antiphon import Agent, ConfigError, Host, load_config
+from antiphon import Agent, Config, ConfigError, Host, load_config
 from antiphon.app.config import parse_config
 from antiphon.app.config.records import provider_names, provider_record
+from antiphon.app.config.store_url import load_store_url
+from antiphon.store.location import locate
 
 EXAMPLE = """
 input_mode = "realtime"
@@ -90,6 +96,8 @@ def test_a_pasted_password_keeps_its_dollars():
         ('[server]\napi_key = ["hunter2"]', "server.api_key"),
         ('[server]\napi_key = "$NEVER_SET"', "NEVER_SET"),
         ("[server]\napi_key = hunter2", "line 2"),
+        ("[store]\nkeep_transcripts_days = false", "must be a number of days"),
+        ('[store]\nurl = "mysql://ann:hunter2@db/calls"', "sqlite:///calls.db"),
         ("[prices]\ncharacters = -1", "prices.characters"),
         ('[voice_model]\nprovider = "opneai"', 'Did you mean "openai"'),
         ('[voice_model]\nfallbacks = ["nobody"]', "No provider is called nobody"),
@@ -107,6 +115,36 @@ def test_a_mistake_gets_one_line_that_quotes_no_value(tmp_path, text, told):
 def test_a_named_file_must_exist():
     with pytest.raises(ConfigError, match=r"missing\.toml"):
         load_config("missing.toml")
+
+
+def test_a_broken_link_is_not_taken_for_no_file(tmp_path):
+    (tmp_path / "antiphon.toml").symlink_to("moved.toml")
+    with pytest.raises(ConfigError, match="Cannot read"):
+        load_config()
+
+
+def test_the_stores_file_is_found_from_the_configurations_folder(tmp_path):
+    file = tmp_path / "site? 100%" / "antiphon.toml"
+    file.parent.mkdir()
+    file.write_text('store.url = "sqlite:///calls.db"')
+    assert load_config(file).store.url == load_store_url(file)
+    assert locate(load_store_url(file)).database == str(file.with_name("calls.db"))
+    assert load_config(file).path == file
+
+
+def test_the_manual_names_every_setting_with_its_default():
+    manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text("utf-8")
+    block = re.search(r"^## Every setting.*?```toml\n(.*?)```", manual, re.DOTALL | re.MULTILINE)[1]
+    assert parse_config(tomllib.loads(block)).model_dump() == Config().model_dump()
+
+    def keys(table, prefix=""):
+        for name, value in table.items():
+            yield from keys(value, f"{prefix}{name}.") if isinstance(value, dict) and value else [prefix + name]
+
+    with_examples = tomllib.loads(re.sub(r"^# (\w+ = )", r"\1", block, flags=re.MULTILINE))
+    named = {".".join(key.split(".")[:2]) for key in keys(with_examples)}
+    elsewhere = {"voice_model_providers", "telephony.twilio", "telephony.telnyx"}
+    assert named == set(keys(Config().model_dump())) - elsewhere
 
 
 def test_only_allowed_vendors_get_the_call(tmp_path):

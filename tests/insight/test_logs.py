@@ -47,6 +47,9 @@ async def test_whatever_two_calls_log_at_once_carries_its_own_session(written):
         ("my password is hunter2", "hunter2"),
         ("Authorization: Bearer abcdef123456", "abcdef"),
         ("{'Authorization': 'Basic dXNlcjpwYXNz'}", "dXNl"),
+        ("Authorization: Token abcdef123456", "abcdef"),
+        ("Cookie: theme=dark; antiphon=abcdef", "abcdef"),
+        ("cannot reach postgresql://app:t@iger@db/calls", "iger"),
         ("GET wss://host/live?key=AbCd&alt=json", "AbCd"),
         ("cannot reach postgresql://app:tiger@db/calls", "tiger"),
     ],
@@ -71,6 +74,15 @@ def test_a_command_logs_json_at_the_configured_level_and_keeps_its_ids():
     about, mistaken = (json.loads(line)["message"] for line in written.splitlines())
     assert about == "About sess_4111111111111111a2b3c4d5e6f70819"
     assert "4111" not in mistaken
+
+
+def test_a_program_that_sets_up_no_logging_gets_redacted_lines_too():
+    script = (
+        "import logging; from antiphon.app.insight import logs, settings; logs.configure(settings.TelemetrySettings());"
+        "logging.getLogger('antiphon.tools').error('card 4111 1111 1111 1111 failed')"
+    )
+    written = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr
+    assert "failed" in written and "4111" not in written
 
 
 def test_a_caller_cannot_forge_a_line_of_the_text_form():

@@ -1,17 +1,20 @@
 import asyncio
+import itertools
 import json
 import re
 import socket
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from importlib.metadata import version
 
 import pytest
 
 from antiphon.app.cli import main
 from antiphon.app.insight.capture import StoredCall, capture
 from antiphon.core.commands import EndResponse
+from antiphon.core.conversation import Conversation
 from antiphon.testing.scenarios import load_scenario, run_scenario
 from antiphon.testing.virtual_time import run_virtual
-from tests.insight.calls import Clinic
+from tests.insight.calls import HOURS, REPLIES, Clinic
 
 
 @pytest.fixture
@@ -53,6 +56,40 @@ def test_a_decision_that_would_now_go_otherwise_is_shown_and_fails_the_command(c
     assert re.search(r"the call .*whole=True.*\n +replayed .*whole=False", shown)
     assert main(["replay", session_id, "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["difference"]["replayed"]["type"] == "EndResponse"
+
+
+@dataclass
+class FromALaterCore:
+    field: int = 1
+
+
+def test_a_record_that_this_core_does_not_know_ends_the_replay_with_an_explanation(clinic, stored, capsys):
+    clinic.log.records.insert(40, (1234, FromALaterCore()))
+    assert main(["replay", stored(clinic)]) == 1
+    shown = capsys.readouterr().out
+    assert "same until 1.234 s" in shown and "FromALaterCore" in shown and f"release {version('antiphon')}" in shown
+
+
+def test_a_core_that_fails_on_an_old_input_says_so(clinic, stored, capsys, monkeypatch):
+    session_id = stored(clinic)
+    monkeypatch.setattr(Conversation, "handle", lambda *_: {}["resp-7"])
+    assert main(["replay", session_id, "--json"]) == 1
+    assert "KeyError('resp-7')" in json.loads(capsys.readouterr().out)["obstacle"]["reason"]
+
+
+def test_an_interrupted_answer_that_follows_a_tool_is_acted_out():
+    async def call():
+        clinic = Clinic(lambda prompt: HOURS if hasattr(prompt.context[-1], "output") else next(replies))
+        async with clinic.host, clinic.call():
+            await clinic.caller.say("find a slot")
+            while not any("We open" in each["text"] for each in clinic.payloads("assistant.caption")):  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
+            await clinic.ask("no, the other clinic")
+        return clinic.log
+
+    replies = itertools.chain([REPLIES["slot"]], itertools.repeat("All right."))
+    log = run_virtual(call())
+    assert capture(StoredCall("one", list(log.entries.values()), log.events, log.records)).missed == 0
 
 
 def test_a_saved_call_passes_and_shows_where_an_earlier_interruption_first_differs(clinic, stored, tmp_path, capsys):

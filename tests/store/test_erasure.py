@@ -1,4 +1,5 @@
 import asyncio
+import io
 import json
 import random
 import time
@@ -6,13 +7,15 @@ import wave
 from dataclasses import replace
 
 import httpx
+import numpy as np
 import pytest
 
 from antiphon import AntiphonError
 from antiphon.app.cli import main
-from antiphon.store import open_store
+from antiphon.store import open_store, schema
 from antiphon.store.archive import find_sessions, get_session, read_transcript
 from antiphon.store.erasure import Erased, erase_principal, erase_session
+from antiphon.store.export import export
 from antiphon.store.retention import Retention, sweep
 from tests.server.serving import KEY, serving
 from tests.store.records import RECORD, operation, said
@@ -97,6 +100,66 @@ async def test_audio_transcripts_and_operations_each_have_their_own_retention(ur
         assert [each.id for each in await store.ledger.find()] == ["op_open"]
 
 
+async def test_a_recording_goes_with_its_transcript_unless_it_has_a_time_of_its_own(url):
+    async with open_store(url) as store:
+        await keep(store, "s1", "ann", "hello", days_ago=100, audio=bytes(400))
+        await sweep(store, Retention(transcript_days=30))
+        assert not await find_sessions(store)
+
+
+async def test_erasure_still_finds_the_operations_of_a_session_whose_transcript_has_expired(url):
+    async with open_store(url) as store:
+        await keep(store, "s1", "ann", "pay the florist", days_ago=100)
+        await settled(store, operation("op_done", principal="anonymous:before-she-was-verified"))
+        running = await store.ledger.advance(await store.ledger.record(operation("op_open")), "started")
+        await sweep(store, Retention(transcript_days=30))
+        assert await erase_principal(store, "ann") == Erased(sessions=1, unsettled_operations=1)
+        await store.ledger.advance(running, "done")
+        await sweep(store, Retention())
+        assert [each.arguments for each in await store.ledger.find()] == ["{}", "{}"]
+
+
+async def test_what_a_running_session_writes_after_its_expiry_expires_too(url):
+    def lines(connection):
+        return connection.execute(schema.entries.select()).all()
+
+    async with open_store(url) as store:
+        log = await keep(store, "s1", "ann", "before", days_ago=0.01, close=False)
+        for number in (5, 6):
+            log.put_entry(said(number, "user", "after"))
+            await store.writer.flush("s1")
+            await sweep(store, Retention(transcript_days=0))
+            assert await store.database.read(lines) == []
+
+
+async def test_a_sweep_removes_the_claims_of_expired_tokens(url):
+    async with open_store(url) as store:
+        for ttl_s in (-1, 600):
+            await store.tokens.issue("stream", {"ttl_s": ttl_s}, ttl_s=ttl_s)
+        await sweep(store, Retention())
+        left = await store.database.read(lambda connection: connection.execute(schema.tokens.select()).all())
+    assert [row.claims for row in left] == [{"ttl_s": 600}]
+
+
+async def test_a_search_ignores_letter_case_in_any_script(url):
+    async with open_store(url) as store:
+        await keep(store, "s1", "ann", "Где моя посылка (срочно)?")
+        assert await find_sessions(store, containing="ПОСЫЛКА (С")
+        assert not await find_sessions(store, containing="посылк.")
+
+
+async def test_a_recording_that_came_over_two_kinds_of_line_is_exported_at_one_speed(url):
+    async with open_store(url) as store:
+        log = await keep(store, "s1", "ann", "hello", close=False)
+        log.put_audio(0, np.tile(np.int16([1000, -1000]), 8_000).tobytes(), 8_000)
+        log.put_audio(3_000, np.tile(np.int16([2000, -2000]), 16_000).tobytes(), 16_000)
+        pieces = await export(store, await get_session(store, "s1"), "wav")
+        with wave.open(io.BytesIO(b"".join([piece async for piece in pieces]))) as file:
+            rate, frames = file.getframerate(), np.frombuffer(file.readframes(10**6), "<i2").reshape(-1, 2)
+    assert (rate, len(frames)) == (16_000, 64_000)
+    assert frames[[12_000, 30_000, 60_000]] == pytest.approx(np.array([[1000, -1000], [0, 0], [2000, -2000]]), abs=20)
+
+
 async def test_over_http_one_principal_cannot_reach_anothers_sessions(url):
     async with open_store(url) as store, serving(store=store) as site:
         await keep(store, "s1", "ann", "my 100% secret")
@@ -140,7 +203,7 @@ def test_the_command_lists_shows_exports_and_erases(tmp_path, monkeypatch, capfd
         "00:00:00.000 --> 00:00:00.500",
         "<v user>a &lt;b&gt; --&gt;  [2J  c",
     ]
-    run("export", "s1", "--format", "wav", "--output", "call.wav")
+    run("export", "s1", "--output", "call.wav")
     with wave.open("call.wav") as file:
         assert (file.getnchannels(), file.getnframes()) == (2, 4800)
     assert (tmp_path / "call.wav").stat().st_mode & 0o777 == 0o600

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -56,6 +57,16 @@ async def test_the_default_store_is_in_the_data_folder_and_is_its_owners_alone(t
         modes = {file.name: file.stat().st_mode & 0o777 for file in folder.iterdir()}
     assert modes == dict.fromkeys(["antiphon.db", "antiphon.db-wal", "antiphon.db-shm"], 0o600)
     assert folder.stat().st_mode & 0o777 == 0o700
+
+
+async def test_on_postgresql_it_keeps_apart_from_an_applications_own_tables(postgres):
+    url = postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("CREATE TABLE operations AS SELECT 'theirs' AS name")
+        async with open_store(url) as store:
+            await store.ledger.record(operation())
+        assert connection.execute("SELECT * FROM operations").fetchall() == [("theirs",)]
+        assert connection.execute("SELECT id FROM antiphon.operations").fetchall() == [("op_1",)]
 
 
 def scramble(file):

@@ -124,7 +124,7 @@ class Database:
 
     def create_file(self) -> None:
         """Readable by its owner alone. SQLite gives its side files the same mode."""
-        if self.file and not self.file.is_file():
+        if self.file:
             try:
                 self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 ensure_private(self.file)

@@ -1,7 +1,7 @@
 """Removes what is stored, on request. An operation that is still unsettled is never touched."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -16,6 +16,7 @@ from antiphon.store.sql_store import SqlStore
 # On SQLite the ledger waits for each transaction. A piece of audio is up to 400 kB, all of which is overwritten.
 SESSIONS_PER_TRANSACTION = 20
 PIECES_PER_TRANSACTION = 16
+SESSIONS_PER_SEARCH = 20_000  # each search passes over all those that stay
 LONGEST_CALL = timedelta(days=7)  # after which one that recorded no end is taken to have died with its process
 _SESSIONS, _OPERATIONS = schema.sessions.c, schema.operations.c
 SETTLED = _OPERATIONS.state.not_in(UNSETTLED)
@@ -71,7 +72,7 @@ async def _erase(database: Database, chosen: ColumnElement[bool]) -> Erased:
     )
 
     def work() -> Steps:
-        while ids := some_sessions(database, chosen):
+        for ids in session_batches(database, chosen):
             yield from empty_sessions(database, ids)
         database.scrub()
 
@@ -112,9 +113,15 @@ def is_over() -> ColumnElement[bool]:
     return or_(_SESSIONS.ended_at.is_not(None), _SESSIONS.started_at < time.time() - LONGEST_CALL.total_seconds())
 
 
-def some_sessions(database: Database, chosen: ColumnElement[bool]) -> list[str]:
-    with database.connect() as connection:
-        return list(connection.scalars(select(_SESSIONS.id).where(chosen).limit(SESSIONS_PER_TRANSACTION)))
+def session_batches(database: Database, chosen: ColumnElement[bool]) -> Iterator[list[str]]:
+    """A transaction's worth at a time, until the work done on them leaves none to choose."""
+    while True:
+        with database.connect() as connection:
+            ids = list(connection.scalars(select(_SESSIONS.id).where(chosen).limit(SESSIONS_PER_SEARCH)))
+        for at in range(0, len(ids), SESSIONS_PER_TRANSACTION):
+            yield ids[at : at + SESSIONS_PER_TRANSACTION]
+        if len(ids) < SESSIONS_PER_SEARCH:
+            return
 
 
 def _tables_with(column: str) -> list[Table]:

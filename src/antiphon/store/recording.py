@@ -71,10 +71,10 @@ async def _read(database: Database, session_id: str, serial: int) -> bytes:
 def _resampled(pcm: bytes, rate: int, wanted: int) -> bytes:
     import numpy as np
 
-    from antiphon.audio.resampling import resample, to_samples
+    from antiphon.audio.resampling import resample
 
-    channels = (resample(channel.tobytes(), rate, wanted) for channel in to_samples(pcm).reshape(-1, 2).T)
-    return np.column_stack([to_samples(channel) for channel in channels]).tobytes()
+    channels = (resample(channel.tobytes(), rate, wanted) for channel in np.frombuffer(pcm, "<i2").reshape(-1, 2).T)
+    return np.column_stack([np.frombuffer(channel, "<i2") for channel in channels]).tobytes()
 
 
 def _header(size: int, rate: int) -> bytes:

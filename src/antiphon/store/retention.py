@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Table, delete, exists, or_, select, update
 from antiphon.errors import StoreError
 from antiphon.store import schema
 from antiphon.store.database import Database, Steps
-from antiphon.store.erasure import SETTLED, delete_recordings, empty_sessions, is_over, some_sessions, until_none_left
+from antiphon.store.erasure import SETTLED, delete_recordings, empty_sessions, is_over, session_batches, until_none_left
 from antiphon.store.sql_store import SqlStore
 
 logger = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def _finish_erasures(database: Database) -> Steps:
 
 
 def _expire_audio(database: Database, days: float) -> Steps:
-    while ids := some_sessions(database, (_SESSIONS.started_at < _ago(days)) & _has(schema.recordings)):
+    for ids in session_batches(database, (_SESSIONS.started_at < _ago(days)) & _has(schema.recordings)):
         yield from delete_recordings(database, ids)
 
 
@@ -85,7 +85,7 @@ def _expire_transcripts(database: Database, days: float) -> Steps:
     old = (_SESSIONS.started_at < _ago(days)) & (_SESSIONS.opened_at != schema.ERASED)
     has_words = or_(_SESSIONS.checkpoint.is_not(None), *map(_has, _TRANSCRIPT))
     needless = is_over() & ~_has(schema.recordings) & ~_has(schema.operations)
-    while ids := some_sessions(database, old & (has_words | needless)):
+    for ids in session_batches(database, old & (has_words | needless)):
         with database.transaction() as connection:
             for table in _TRANSCRIPT:
                 connection.execute(delete(table).where(table.c.session_id.in_(ids)))

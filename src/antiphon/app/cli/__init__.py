@@ -9,12 +9,14 @@ import argparse
 import errno
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TextIO
 
-from antiphon.app.cli.starting import importing
+from antiphon.app.cli.starting import INTERRUPTED, importing
 from antiphon.errors import AntiphonError
 
 if TYPE_CHECKING:
@@ -33,7 +35,6 @@ COMMANDS = {
     "devices": "List the microphones and speakers",
     "doctor": "Check the configuration, devices, models and store",
 }
-INTERRUPTED = 130
 PIPE_CLOSED = 141
 # The status of these is a verdict, which one that was cut short has not reached.
 _VERDICTS = ("eval", "doctor", "replay")
@@ -48,6 +49,9 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None, *, agent: "Agent | None" = None) -> int:
     """Run a command line and return its exit status. `agent` answers where the line names no agent file."""
+    for stream in ("stdin", "stdout", "stderr"):
+        if getattr(sys, stream) is None:  # started with it closed, so a socket or the store would take its number
+            setattr(sys, stream, Path(os.devnull).open("r+"))  # noqa: SIM115
     words = list(sys.argv[1:] if argv is None else argv)
     name = words[0] if words else None
     try:
@@ -61,6 +65,8 @@ def main(argv: Sequence[str] | None = None, *, agent: "Agent | None" = None) -> 
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         discard_output(sys.stdout)
         return PIPE_CLOSED if name in _VERDICTS else 0
+    except PermissionError as error:
+        return _fail(f"{error.filename or 'A file'} cannot be used ({error.strerror}). Check its permissions.")
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
@@ -91,7 +97,11 @@ def _dispatch(argv: list[str], agent: "Agent | None") -> int:
             no_action = len(argv) == 1 or (argv[1].startswith("--") and argv[1] != "--help")
             if no_action and hasattr(command, "DEFAULT_ACTION"):
                 argv = [name, command.DEFAULT_ACTION, *argv[1:]]
+    if argv and argv[0].startswith("--config"):
+        parser.error("--config goes after the command")
     args = parser.parse_args(argv)
+    if any(isinstance(value, str) and re.search("[\ud800-\udfff]", value) for value in vars(args).values()):
+        parser.error("an argument is not valid text. Set the terminal's encoding to UTF-8")
     if args.version:
         from importlib.metadata import version
 

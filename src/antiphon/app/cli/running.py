@@ -13,8 +13,7 @@ from contextlib import redirect_stdout
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from antiphon.app.cli import INTERRUPTED
-from antiphon.app.cli.starting import importing
+from antiphon.app.cli.starting import INTERRUPTED, importing
 from antiphon.app.insight import logs
 
 if TYPE_CHECKING:

@@ -11,7 +11,9 @@ from antiphon.errors import ConfigError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_agent_arguments(parser)
-    parser.add_argument("--host", metavar="ADDRESS", help="where to listen (default: 127.0.0.1, this machine only)")
+    parser.add_argument(
+        "--host", type=_address, metavar="ADDRESS", help="where to listen (default: 127.0.0.1, this machine only)"
+    )
     parser.add_argument("--port", type=port_number, metavar="N", help="the port (default: 8000; 0 takes any free one)")
     parser.add_argument(
         "--workers", type=whole_number(1, 256), metavar="N", help="processes; use one for each core (default: 1)"
@@ -47,3 +49,10 @@ def run(args: argparse.Namespace) -> Awaitable[None] | None:
 
         Supervisor(config.server, new_host, new_loop).run()
     return None
+
+
+def _address(text: str) -> str:
+    """An empty one, such as an unset variable leaves, would mean every address."""
+    if not text.strip():
+        raise argparse.ArgumentTypeError("is empty. Give 127.0.0.1 for this machine alone, or 0.0.0.0 for all")
+    return text

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from antiphon.store import SqlStore
 
 DEFAULT_ACTION = "list"
+_FORMATS = {".jsonl": "jsonl", ".txt": "text", ".vtt": "vtt", ".wav": "wav"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_limit_argument(listing)
     show = actions.add_parser("show", help="Show transcripts")
     export = actions.add_parser("export", help="Write transcripts or a recording for another program")
-    export.add_argument("--format", type=str.lower, choices=("jsonl", "text", "vtt", "wav"), default="jsonl")
+    export.add_argument(
+        "--format", type=str.lower, choices=_FORMATS.values(), help="default: by the file's ending, or jsonl"
+    )
     export.add_argument("--output", type=Path, metavar="FILE", help="a new file (default: standard output)")
     metrics = actions.add_parser("metrics", help="Show waits, rates and cost: of one session by turn, or of many")
     metrics.add_argument("id", nargs="?", metavar="SESSION")
@@ -54,7 +57,8 @@ async def run(args: argparse.Namespace) -> None:
         elif args.action == "show":
             await _export(store, args, "jsonl" if args.json else "text", None)
         else:
-            await _export(store, args, args.format, args.output)
+            path = None if args.output == Path("-") else args.output
+            await _export(store, args, args.format or _FORMATS.get(path.suffix.lower() if path else "", "jsonl"), path)
 
 
 async def _list(store: "SqlStore", args: argparse.Namespace) -> None:

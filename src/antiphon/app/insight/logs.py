@@ -17,10 +17,12 @@ current_session: ContextVar[str | None] = ContextVar("current_session", default=
 # Redaction runs where the line is logged, which may be the event loop. The middle of a longer text is left out.
 MAX_CHARS = 8_000
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime", "color_message"}
-_SECRET_NAME = r"(?:key|token|secret|password|signature|authorization)"
+_SECRET_NAME = r"(?:key|token|secret|password|signature|authorization|cookie)"
+_SCHEME = r"(?:(?:bearer|basic|token)\ )?"
 _CREDENTIAL = re.compile(
-    rf"""( \bbearer\ | authorization:\ basic\ | {_SECRET_NAME}(?:=|["']\ ?:\ ?)["']?(?:bearer\ |basic\ )? )[^\s&"',]+
-    | (://[^\s/:@]*:)[^\s/@]+(?=@)""",
+    rf"""( \bbearer\ | authorization:\ {_SCHEME} | {_SECRET_NAME}(?:=|["']\ ?:\ ?)["']?{_SCHEME} )[^\s&"',]+
+    | (://[^\s/:@]*:)[^\s/]+(?=@)
+    | (cookie["']?:\ ?["']?)[^\n"']+""",
     re.IGNORECASE | re.VERBOSE,
 )
 
@@ -62,6 +64,8 @@ def install() -> None:
 
 
 def configure(settings: "TelemetrySettings") -> None:
+    if logging.lastResort and logging.lastResort.formatter is None:  # where a program has set up no logging at all
+        logging.lastResort.setFormatter(LogFormatter(as_json=False))
     if any(handler.formatter is _formatter for handler in logging.root.handlers):
         _formatter.as_json = not sys.stderr.isatty() if settings.log_format == "auto" else settings.log_format == "json"
         if "log_level" in settings.model_fields_set:  # or else the agent's file may have chosen one
@@ -85,7 +89,7 @@ def _clean(text: str) -> str:
         # Cut at spaces, so that no part of a key is left to pass for something harmless.
         head, tail = text[: MAX_CHARS // 2].rpartition(" ")[0], text[-MAX_CHARS // 2 :].partition(" ")[2]
         text = f"{head} [...] {tail}"
-    return redact(_CREDENTIAL.sub(lambda found: f"{found[1] or found[2]}{MASK}", text))
+    return redact(_CREDENTIAL.sub(lambda found: f"{found[found.lastindex or 0]}{MASK}", text))
 
 
 def _escaped(text: str) -> str:

@@ -85,8 +85,9 @@ def _others(call: StoredCall) -> Iterator[_Act]:
 
 
 def _acted(call: StoredCall) -> list[Response]:
-    """A private line leaves no words to act out."""
-    return [each for each in call.responses.values() if each.id in call.words or each.kind not in _REQUESTS]
+    """A private line leaves no words to act out, and a reply that only calls a tool makes no sound."""
+    responses = call.responses.values()
+    return [each for each in responses if each.id in call.words or (each.generated_ms and each.kind not in _REQUESTS)]
 
 
 def _playing(call: StoredCall, at_ms: int) -> Response | None:
