@@ -117,6 +117,7 @@ async def test_a_transfer_carries_a_summary():
         await call.caller.say("a person please")
         assert (await call.session.wait_ended()).reason == "transferred"
     assert call.payloads("call.transferred") == [{"to": "+15555550123", "summary": "Wants a refund."}]
+    assert [finished["status"] for finished in call.payloads("tool.finished")] == ["done"]
 
 
 @virtual_time

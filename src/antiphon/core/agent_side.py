@@ -119,7 +119,7 @@ class AgentSide:
             return REPLY
         if wish := responses.take("say", "reply"):
             return wish
-        if operations.open:
+        if operations.open or operations.entry_open:
             return Wish("phrase", "holding") if self._step.policy.holding_phrases and operations.holding_due() else None
         if self.ending:
             self.finished = True

@@ -86,10 +86,15 @@ class Conversation:
                 self._user.typed(event)
             case inputs.TurnAbandoned():
                 self._user.abandon()
+            case inputs.KeyPressed():
+                self._agent.user_is_there()
+                self._gate.keep_waiting()
             case inputs.Decided():
                 self._gate.decide(approved=event.approved, by="button", began_ms=self._step.now_ms)
             case inputs.SpeechRequested():
                 self._agent.responses.queue(event.kind, event.request_id)
+                if event.kind == "reply" and not self._operations.open:  # a fresh request, as a user's turn is
+                    self._user.rounds_before_turn = self._operations.rounds_done
             case inputs.InterruptRequested():
                 self._agent.reply_owed = False
                 self._agent.end_answer("interrupted")
@@ -214,6 +219,7 @@ class Conversation:
     def _entry_changed(self, entry: inputs.EntryChanged) -> None:
         """The keys and the microphone cannot serve a secret and a read-back at once, so the read-back waits."""
         self._operations.set_entry_open(entry.open)
+        self._agent.user_is_there()
         if entry.open:
             self._gate.disarm()
             if self._agent.answer and self._agent.answer.purpose == "read_back":
@@ -244,6 +250,8 @@ class Conversation:
         if operation.call.effect in ("read", "refused"):
             return True
         if self._user.turn or (response and (operation.call.effect == "closing" or response.generation != "completed")):
+            return False
+        if operation.call.effect == "closing" and self._operations.has_work_for(operation.call.response_id):
             return False
         if not (operation.call.confirm or self._step.due(self._user.settled_ms)):
             return False

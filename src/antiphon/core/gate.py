@@ -37,14 +37,18 @@ class Gate:
         if operation and operation.id == call_id and operation.state == "reading":
             operation.state = "armed" if heard else "unread"
             if heard:
-                operation.armed_ms = self._step.now_ms
+                operation.armed_ms = operation.silent_since_ms = self._step.now_ms
                 self._step.emit(ReportGate(operation.id, "armed"))
 
     def waits_for_answer(self) -> bool:
         operation = self.operation
-        if operation and operation.state == "armed" and self._step.due(operation.armed_ms + ANSWER_MS):
+        if operation and operation.state == "armed" and self._step.due(operation.silent_since_ms + ANSWER_MS):
             operation.state = "unread"
         return operation is not None and operation.state == "armed"
+
+    def keep_waiting(self) -> None:
+        for operation in self._operations.find("armed"):
+            operation.silent_since_ms = self._step.now_ms
 
     def disarm(self) -> None:
         """Once anything else has been said, a yes may be the answer to that."""

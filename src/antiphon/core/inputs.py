@@ -88,6 +88,11 @@ class TurnAbandoned:
 
 
 @dataclass(frozen=True, slots=True)
+class KeyPressed:
+    """What the keys mean is not known until they stop, but the user is there and answering."""
+
+
+@dataclass(frozen=True, slots=True)
 class Decided:
     """The yes or no of a button or a keypad."""
 
@@ -212,6 +217,7 @@ Input = (
     | WordsJudged
     | TurnTyped
     | TurnAbandoned
+    | KeyPressed
     | Decided
     | SpeechRequested
     | InterruptRequested

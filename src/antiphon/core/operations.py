@@ -42,6 +42,7 @@ class Operation:
     again: bool = False  # the same has been done before
     read_backs: int = 0
     armed_ms: int = 0
+    silent_since_ms: int = 0  # while it is armed
     stopped: bool = False
 
     @property
@@ -62,6 +63,9 @@ class Operations:
 
     def find(self, *states: State) -> list[Operation]:
         return [operation for operation in self.open.values() if operation.state in states]
+
+    def has_work_for(self, response_id: str | None) -> bool:
+        return any(o.call.response_id == response_id and o.call.effect != "closing" for o in self.open.values())
 
     def add(self, call: ToolRequested) -> Operation | None:
         if call.call_id in self._seen:

@@ -43,6 +43,7 @@ class Turn:
     reply: Response | None = None  # held until the turn is committed
     reply_failed: bool = False  # so it is not asked for again until somebody is waiting
     noise: bool = False  # no reason to pause: it was found to have no words, or its sound has passed
+    spoke_over: str | None = None  # a response that it could not interrupt
     cut_answer: bool = False
     cut_reply: bool = False  # that answer was the model's
     held_line: bool = False  # it kept the call from ending, so even a bare "wait" is answered

@@ -132,6 +132,7 @@ class UserSide:
         turn.bound_speech(step)
         turn.ask_for_words(step, link, overlapping=answer is not None)
         if answer and self._step.policy.protects(answer.purpose):
+            turn.spoke_over = answer.id
             return
         if turn.speaking:
             if answer and turn.confirmed and not link.previews and step.due(turn.started_ms + LONG_OVERLAP_MS):
@@ -160,26 +161,29 @@ class UserSide:
 
     def _take_floor(self) -> None:
         """The user really is speaking: what the agent was saying, or about to do, no longer stands."""
-        agent, held = self._agent, self.held_reply
-        if agent.answer and self._step.policy.protects(agent.answer.purpose):
-            return
-        if turn := self.turn:
-            turn.cut_answer |= agent.answer is not None
-            turn.cut_reply |= agent.answer is not None and agent.answer.purpose == "reply"
-            turn.held_line |= bool(agent.ending) or any(
-                o.call.effect == "closing" for o in self._operations.find("waiting")
-            )
-            if agent.answer and held and self.link.withdraws:
-                # The vendor made this reply believing that all of the last one had been heard.
-                self.withdraw_reply()
-                turn.reply_failed, held = True, None
-        agent.end_answer("interrupted")
-        agent.responses.forget_phrases()
-        for operation in self._operations.find("waiting", "screening"):
-            if operation.call.response_id not in (None, held and held.id):
-                self._operations.drop(operation, "abandoned")
+        agent, operations, turn = self._agent, self._operations, self.turn
+        if turn:
+            turn.held_line |= bool(agent.ending) or any(o.call.effect == "closing" for o in operations.find("waiting"))
         if agent.ending and not agent.ending.firm:
             agent.ending = None
+        if agent.answer and self._step.policy.protects(agent.answer.purpose):
+            operations.abandon(agent.answer.id)
+            return
+        if turn and turn.spoke_over:
+            operations.abandon(turn.spoke_over)
+        if turn and agent.answer:
+            turn.cut_answer = True
+            turn.cut_reply |= agent.answer.purpose == "reply"
+            if turn.reply and self.link.withdraws:
+                # The vendor made this reply believing that all of the last one had been heard.
+                self.withdraw_reply()
+                turn.reply_failed = True
+        agent.end_answer("interrupted")
+        agent.responses.forget_phrases()
+        held = self.held_reply
+        for operation in operations.find("waiting", "screening"):
+            if operation.call.response_id not in (None, held and held.id):
+                operations.drop(operation, "abandoned")
 
     def _has_vendors_reply(self, turn: Turn) -> bool:
         """Where the vendor ends turns, its reply to this one must be in hand, to be played or withdrawn."""

@@ -49,6 +49,7 @@ class Line:
     verbatim_from_ms: int = 0
     recorder: Monitor | None = None
     gate: ReportGate | None = None  # the last word on it
+    lacks_consent: bool = False  # that the agent requires
     ended: bool = False
     history: History = field(default_factory=History)
     subscribers: list[Subscriber] = field(default_factory=list)

@@ -40,6 +40,7 @@ _SECRET_REACH = 16  # lines of the context, in which to look for a spoken secret
 _NEVER_STOOD: tuple[Answer, ...] = ("abandoned", "superseded")
 _RUNNING = "Still running; there is no result yet. Do not call it again or guess the outcome."
 _UNAPPROVED = "Not done yet. It will be read back to the user, and runs only on their yes. Do not say that it is done."
+_NO_CONSENT = "Not done: the user has not yet given the consent that this call needs."
 _DOUBTED = "Not done: {words} may have been misheard. Ask the user to repeat that value."
 
 
@@ -89,7 +90,9 @@ class ToolCalls:
             return
         self._seen[call.call_id] = call.response_id
         invocation = self._runner.freeze(call, self.tools if allowed else {}, self._line.language or "en")
-        self._submit(_Pending(invocation, self._line.now_ms(), invocation.refusal or self._doubt(invocation) or ""))
+        unconsented = _NO_CONSENT if self._line.lacks_consent and call.name not in self.closing else ""
+        refusal = invocation.refusal or unconsented or self._doubt(invocation) or ""
+        self._submit(_Pending(invocation, self._line.now_ms(), refusal))
 
     def act(self, tool: Tool, arguments: Mapping[str, Any], operation_id: str | None = None) -> asyncio.Future[Outcome]:
         """A call of the application's, under the same policy, gate and ledger as the model's."""
@@ -149,6 +152,12 @@ class ToolCalls:
     def model_is_waiting(self) -> bool:
         """For a running tool, on whose result it will be asked to speak."""
         return any(pending.status == _RUNNING and not pending.result for pending in self._pending.values())
+
+    def conclude_closing(self, output: str) -> None:
+        """The call is about to end, and the tool that is ending it must not go on record as stopped."""
+        for pending in list(self._pending.values()):
+            if pending.status == _RUNNING and pending.invocation.call.name in self.closing:
+                self._finish(pending, Outcome("done", output))
 
     def read_back(self, call_id: str) -> str:
         pending = self._pending[call_id]

@@ -25,7 +25,7 @@ class Guards:
         if utterance.request.say is not None:
             ask_model()
             return
-        utterance.guards = any(hook.hold for hook in line.agent.hooks)
+        utterance.guards = utterance.held_for_verifier = any(hook.hold for hook in line.agent.hooks)
         if line.has_hooks(HookPoint.PRE_MODEL):
             utterance.guards += 1
             line.spawn(self._check_before(utterance, ask_model))
@@ -43,9 +43,9 @@ class Guards:
             ask_model()
 
     async def _check_after(self, utterance: Utterance) -> None:
-        holds = any(hook.hold for hook in self._line.agent.hooks)
         denial = await self._line.run_hooks(HookPoint.POST_MODEL, text=utterance.alignment.text)
-        if holds or (denial is not None and utterance.started_ms is None and not utterance.request.text_only):
+        unheard = utterance.started_ms is None and not utterance.request.text_only
+        if utterance.held_for_verifier or (denial is not None and unheard):
             self._decide(utterance, denial)
             return
         # One correction is never followed by another, or a verifier that always fails would never let go.

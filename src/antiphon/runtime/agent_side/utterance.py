@@ -21,6 +21,7 @@ class Utterance:
     requested_ms: int
     alignment: Alignment = field(default_factory=Alignment)
     guards: int = 0  # checks that must pass before any of it is heard or done
+    held_for_verifier: bool = False
     held_calls: list[provider.ToolCall] = field(default_factory=list)
     called_tools: bool = False
     delays_microphone: bool = False

@@ -15,6 +15,7 @@ from antiphon.agent.tools import Tool, ToolSource
 from antiphon.core import inputs
 from antiphon.core.context import ContextItem, Entry, Message
 from antiphon.errors import AntiphonError
+from antiphon.ports.provider import Provider
 from antiphon.ports.store import StoredSession
 from antiphon.ports.transport import Transferrer, Transport
 from antiphon.runtime.actions import Outcome, ToolRunner, waiting_for_caller
@@ -68,6 +69,9 @@ class Session(UserControls):
         except BaseException:
             await self.end("transport_failed")
             raise
+        if self._ended_early:
+            await self.end(self._ended_early)
+            return
         try:
             starting = line.agent.on_start(self) if line.agent.on_start else None
         except Exception:
@@ -86,10 +90,9 @@ class Session(UserControls):
 
     async def end(self, reason: str = "ended") -> None:
         """End now. Returns once running writes have finished and all is stored, or at once if one of them calls it."""
-        if self._parts.is_open:
-            self.hang_up(reason)
-            if writing_for.get() != self.id:
-                await self._parts.closed.wait()
+        self.hang_up(reason)
+        if self._parts.is_open and writing_for.get() != self.id:
+            await self._parts.closed.wait()
 
     async def wait_ended(self) -> CallResult:
         await self._parts.closed.wait()
@@ -188,14 +191,16 @@ class Session(UserControls):
     async def hand_over(self, agent: Agent) -> None:
         """Let another agent carry on, with the history, the budget, the hooks and the end-of-call callback."""
         await self._pass_to(agent)
+        self._line.language = agent.language or self.language
         self._line.publish("agent.changed", name=agent.name)
-        if not self._live.tool_calls.model_is_waiting:
+        if not (self.floor == "user" or self._live.tool_calls.model_is_waiting):  # else it is about to be asked anyway
             self.reply()
 
     async def transfer(self, to: str, summary: str = "") -> None:
         """Pass the call to a person. Where the transport cannot, the application does it on `call.transferred`."""
         if isinstance(self._line.transport, Transferrer):
             await self._line.transport.transfer(to, summary)
+        self._live.tool_calls.conclude_closing("Transferred.")
         if summary:
             self.add_message(Message("system", f"Passed to a person: {summary}"[:MAX_TEXT_CHARS]))
         self._line.publish("call.transferred", to=to, summary=summary)
@@ -272,24 +277,25 @@ class Session(UserControls):
         return await brief(agent, profile, extras, self._line.transport.info, self._line.services.turn_control, own)
 
     async def _pass_to(self, agent: Agent) -> None:
-        line = self._line
         # A guard that stopped at a handover could be got round by asking for one.
         hooks = [*self.agent.hooks, *(hook for hook in agent.hooks if hook not in self.agent.hooks)]
-        briefing = await self._become(replace(agent, hooks=hooks, on_end=self.agent.on_end), self._extras)
+        providers_for = self._line.services.providers_for
+        providers = providers_for(agent) if agent.provider and providers_for else ()
+        await self._become(replace(agent, hooks=hooks, on_end=self.agent.on_end), self._extras, providers)
         if self._parts.is_open:
             self._submit(manners_of(agent))
-        if agent.provider and line.services.providers_for:
-            await self._parts.use_providers(line.services.providers_for(agent), briefing)
 
-    async def _become(self, agent: Agent, extras: Extras) -> Briefing:
+    async def _become(self, agent: Agent, extras: Extras, providers: Sequence[Provider] = ()) -> None:
         # An agent that does not know the call's profile is still bound by it.
         profile = agent.profiles.get(self.call.profile or "default", self.profile)
         briefing = await self._brief(agent, profile, extras)
+        if providers:
+            await self._parts.use_providers(providers, briefing)
+        # Nothing is awaited from here on, so a handover that is stopped does not stop half way.
         self._line.agent, self.profile, self._extras = agent, profile, extras
         self._parts.adopt(briefing)
         if self._parts.is_open:
             self._line.link.update(briefing.settings)
-        return briefing
 
     async def _load(self) -> StoredSession:
         stored = await self._line.services.store.load(self.id, self.call.principal)

@@ -8,6 +8,8 @@ from antiphon.runtime.session.state import MAX_TEXT_CHARS, SessionState, check_t
 
 
 class UserControls(SessionState):
+    _ended_early: str | None = None  # the reason, if it was told to end while it was starting
+
     def hear(self, pcm: bytes) -> None:
         self._parts.listening.microphone.hear(pcm)
 
@@ -26,8 +28,10 @@ class UserControls(SessionState):
             self._parts.keypad.press(digit)
 
     def send_text(self, text: str, *, respond: bool = True, text_only: bool = False) -> str:
-        """A typed turn. Returns its id."""
+        """A typed turn. Returns its id. During secure entry the text is the secret, and the turn only says so."""
         check_text(text)
+        if self.submit_secret(text.strip()):
+            text, respond = "(entered securely)", False
         self._live.speaking.text_only_replies = text_only
         return self._live.listening.type(text.strip(), respond=respond)
 
@@ -73,6 +77,8 @@ class UserControls(SessionState):
     def hang_up(self, reason: str) -> None:
         if self._parts.is_open:
             self._submit(inputs.EndRequested(reason))
+        else:
+            self._ended_early = reason
 
     def detach(self) -> None:
         self.abandon_turn()

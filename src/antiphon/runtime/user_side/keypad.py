@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from antiphon.core.commands import ReportGate
-from antiphon.core.inputs import Decided
+from antiphon.core.inputs import Decided, KeyPressed
 from antiphon.runtime.line import Line
 from antiphon.runtime.user_side.listening import Listening
 from antiphon.runtime.user_side.privacy import Privacy
@@ -25,17 +25,21 @@ class Keypad:
         self._keep_secret = keep_secret
         self._keys = ""
         self._secret = False
+        self._cut_short = False  # the last secret was ended by a pause, so the next keys may be the rest of it
         self._gate: ReportGate | None = None  # as it stood at the first key
         self._timer: asyncio.TimerHandle | None = None
 
     def press(self, key: str) -> None:
         self.close()
+        self._line.submit(KeyPressed())
         if not self._keys:
             self._secret = self._privacy.entry is not None
             self._gate = self._line.gate if self._line.inbox.conversation.at_gate else None
         if not self._secret:
             self._line.publish("user.keypad")
         self._keys = "" if key == "*" and self._secret else self._keys + key.strip("#")
+        if self._secret:
+            self._cut_short = key != "#"
         if key == "#" or len(self._keys) >= MAX_KEYS:
             self._enter()
         else:
@@ -57,8 +61,11 @@ class Keypad:
         if self._secret or self._privacy.entry:
             self._privacy.submit_secret(keys)  # dropped if the tool has stopped waiting
         elif self._is_answer(keys):
-            if keys == "2" or self._gate is self._line.gate:  # else the read-back had not ended when it was pressed
+            then, now = self._gate, self._line.gate
+            # A 1 counts only if the read-back had ended when it was pressed, and neither key counts for a later one.
+            if then is now or (keys == "2" and then and now and then.call_id == now.call_id):
                 self._line.submit(Decided(approved=keys == "1"))
         else:
-            shown = keys if redact(keys) == keys else self._keep_secret("keypad", keys)
+            secret, self._cut_short = self._cut_short or redact(keys) != keys, False
+            shown = self._keep_secret("keypad", keys) if secret else keys
             self._listening.type(f"(keypad) {shown}", respond=True)

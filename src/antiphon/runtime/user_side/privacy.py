@@ -38,7 +38,7 @@ class Privacy:
 
     def ask(self, *, reopened: bool) -> None:
         # A reopened call asks again only for what it would be deaf without.
-        wanted = [*self.policy.required, *(kind for kind in self.policy.ask if not reopened or kind == "processing")]
+        wanted = ["processing", *self.policy.required, *(() if reopened else self.policy.ask)]
         self._ask([kind for kind in KINDS if kind in wanted])
         self.asked.set()
 
@@ -110,8 +110,9 @@ class Privacy:
         self._ask(kinds)
 
     def _apply(self) -> None:
-        missing = [kind for kind in self.policy.required if not self.consents[kind] and kind != self._asking]
-        withheld = bool(missing) or not self.consents["processing"] or self.entry is not None
+        missing = {kind for kind in self.policy.required if not self.consents[kind]}
+        self._line.lacks_consent = bool(missing)
+        withheld = bool(missing - {self._asking}) or not self.consents["processing"] or self.entry is not None
         newly, self._microphone.withheld = withheld and not self._microphone.withheld, withheld
         if newly:
             self._line.submit(inputs.TurnAbandoned())
