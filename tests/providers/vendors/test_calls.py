@@ -184,3 +184,16 @@ async def test_a_connection_that_is_about_to_end_is_replaced_in_time(kind, contr
     assert vendor.peer is not first and vendor.peer.instructions == first.instructions
     if kind in GEMINI_WIRE:  # the others give no warning
         assert first.closure.code == 1000 and not call.payloads("provider.reconnecting")
+
+
+@virtual_time
+async def test_a_cough_does_not_start_the_answer_again(kind, control):
+    async with calling(kind, control, {"hours": LONG}) as (call, _):
+        await call.caller.say("what are your hours")
+        await call.caller.next_sound()
+        await asyncio.sleep(3)
+        await call.caller.say("", 0.5)
+        stopped_s = call.caller.now_s
+        assert await call.caller.next_sound() - stopped_s < 1.5
+        await asyncio.sleep(15)
+    assert call.transcript == [("user", "what are your hours"), ("assistant", LONG)]

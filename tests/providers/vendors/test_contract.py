@@ -122,10 +122,8 @@ async def test_two_calls_get_one_result_each_and_one_answer(kind):
         first, second = wire.all(ToolCall)
         for _ in range(2):
             wire.session.send_tool_result(first, "free at nine", quiet=True)
-        wire.session.send_tool_result(second, "free at ten", quiet=False)
-        if wire.session.info.features.explicit_continuation:
-            wire.session.create_response(ResponseRequest("r2"))
-        await wire.until(lambda: len(wire.all(ResponseEnded)) == 2)
+        wire.session.send_tool_result(second, "free at ten", quiet=True)
+        await wire.ask("r2")
     assert (first.arguments, second.arguments) == ('{"day":"Monday"}', '{"day":"Friday"}')
     assert [output for _, output in wire.vendor.results] == ["free at nine", "free at ten"]
     assert len(wire.vendor.prompts) == len(wire.all(ResponseStarted)) == 2

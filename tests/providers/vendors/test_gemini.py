@@ -1,6 +1,7 @@
 """Gemini's model families, and responses derived from a wire with no ids."""
 
 import asyncio
+from dataclasses import replace
 from typing import Literal
 
 import pytest
@@ -18,7 +19,7 @@ from antiphon.ports.provider import (
     UserTranscript,
 )
 from antiphon.testing import virtual_time
-from antiphon.testing.vendors import Call, Reply
+from antiphon.testing.vendors import Call, Reply, Said
 from tests.providers.vendors.harness import connected, replies
 
 THINKING = "gemini-3.8-live-extended-thinking"
@@ -51,8 +52,8 @@ async def test_every_family_takes_history_speech_tools_and_text(kind, model, his
         wire.session.replay(history)
         wire.speak()
         await wire.next(ResponseEnded)
-        wire.session.send_tool_result(wire.all(ToolCall)[0], "", quiet=False)
-        await asyncio.sleep(2)
+        wire.session.send_tool_result(wire.all(ToolCall)[0], "", quiet=True)
+        await wire.ask("r0")
         wire.session.add_message(Message("user", "Goodbye."))
         await wire.ask("r1")
     assert [wire.text(end.response_id) for end in wire.all(ResponseEnded)] == ["", "It is free.", "Bye."]
@@ -108,7 +109,8 @@ async def test_a_result_that_crosses_its_cancellation_is_sent_again_as_text():
     async with connected("gemini", replies(LOOK_UP, "Fine.", latency_s=0.1)) as wire:
         await wire.ask("r1")
         wire.speak(and_stop=False)
-        wire.session.send_tool_result(wire.all(ToolCall)[0], "it is free", quiet=False)
+        wire.session.send_tool_result(wire.all(ToolCall)[0], "it is free", quiet=True)
+        wire.session.create_response(ResponseRequest("r2"))
         await asyncio.sleep(1)
     assert str(wire.vendor.context).count("it is free") == 1
 
@@ -194,7 +196,60 @@ async def test_a_holding_phrase_does_not_cancel_the_call_that_it_covers():
     async with connected("gemini", replies(LOOK_UP, "Fine.")) as wire:
         await wire.ask("r1")
         wire.session.add_message(Message("assistant", "One moment."))
-        wire.session.send_tool_result(wire.all(ToolCall)[0], "it is free", quiet=False)
-        await asyncio.sleep(1)
+        wire.session.send_tool_result(wire.all(ToolCall)[0], "it is free", quiet=True)
+        await wire.ask("r2")
     (answer,) = wire.vendor.peer.received[-1]["toolResponse"]["functionResponses"]
     assert answer["response"] == {"output": "it is free", "you_said_meanwhile": "One moment."}
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("kind", ["gemini", "gemini-vertex"])
+@virtual_time
+async def test_the_reply_to_the_users_next_words_knows_a_result_that_came_before_them(kind, model):
+    def answer(prompt):
+        return LOOK_UP if not prompt.index else Reply("It is free." if "slot-4" in str(prompt.context) else "No idea.")
+
+    async with connected(kind, replace(replies(), answer=answer), fields={"model": model}) as wire:
+        await wire.ask("r1")
+        wire.session.send_tool_result(wire.all(ToolCall)[0], "slot-4", quiet=True)
+        wire.speak(and_stop=False)
+        await asyncio.sleep(0.5)
+        wire.speak()
+        await asyncio.sleep(10)
+    assert [wire.text(end.response_id) for end in wire.all(ResponseEnded)] == ["", "It is free."]
+
+
+async def take_turn(wire, turn_id):
+    wire.session.begin_turn(turn_id)
+    wire.speak(and_stop=False)
+    wire.session.commit_turn(turn_id)
+    await asyncio.sleep(1)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@virtual_time
+async def test_under_core_control_a_reply_that_no_request_claims_is_never_reported(model):
+    script = replies(Reply("Too soon.", [Call("lookup")]), "Also too soon.", "As asked.")
+    async with connected("gemini", script, turn_control="core", fields={"model": model}) as wire:
+        await take_turn(wire, "a")
+        await take_turn(wire, "b")
+        assert wire.finals == ["A slot on Monday."] * 2
+        await wire.ask("r1", instructions="In French.")
+    assert (wire.all(ResponseStarted), wire.text("r1")) == ([ResponseStarted("r1")], "As asked.")
+    assert not wire.all(ToolCall)
+    assert str(wire.vendor.context).count("heard none") == 2
+
+
+@pytest.mark.parametrize("answering", [True, False])
+@virtual_time
+async def test_a_sound_is_soon_called_wordless_only_to_resume_an_answer_and_late_words_still_count(answering):
+    script = replace(replies("Nine to six.", "Pardon?"), hear=lambda _: Said("stop", delay_s=2))
+    async with connected("gemini", script, turn_control="core") as wire:
+        if answering:
+            await wire.ask("r1")
+        await take_turn(wire, "a")
+        assert wire.finals == [""] * answering
+        wire.session.discard_turn("a")
+        await asyncio.sleep(3)
+    late = wire.all(UserTranscript, final=True)[-1]
+    assert late.text == "stop" and late.item_id != "a"

@@ -1,9 +1,10 @@
 """Responses, derived from a wire that has no ids and no event for their start."""
 
 import re
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import orjson
 
@@ -49,7 +50,12 @@ class Reply(Response):
     spoke: bool = False
     calls: int = 0
     cuts_turn: bool = False  # sent while the server's last turn was open, so the next `interrupted` is about that one
-    held: list[ReplyEvent] | None = None  # its events, while no request has claimed it
+    held: list[ReplyEvent] | None = None  # its events, while it is not known whether it is wanted
+
+    @property
+    def hidden(self) -> bool:
+        """Withdrawn before the runtime learnt of it."""
+        return self.cancelled and self.held is not None
 
 
 @dataclass(slots=True)
@@ -72,6 +78,9 @@ class Replies(UserTurns[Reply]):
         self._calls: dict[str, PendingCall] = {}
         self._unsent: deque[ContextItem] = deque(maxlen=REMEMBERED)
 
+    @abstractmethod
+    def _on_unasked(self, reply: Reply) -> None: ...
+
     def _await_continuation(self) -> None:
         self._after("continuation", _CONTINUE_LIMIT_S, self._advance)
 
@@ -84,6 +93,11 @@ class Replies(UserTurns[Reply]):
         else:
             reply.held.append(event)
 
+    def _release(self, reply: Reply) -> None:
+        events, reply.held = reply.held or [], None
+        for event in events:
+            self._emit(replace(event, response_id=reply.id))
+
     def _finish(self, reply: Reply, status: Status, error: ProviderError | None = None) -> None:
         if reply.status:
             return
@@ -93,6 +107,8 @@ class Replies(UserTurns[Reply]):
             self._reply = None
         if not reply.started:
             self._expect_no_words(reply)
+        elif reply.hidden and self.info.turn_control == "provider":
+            self._await_continuation()  # the reply that replaces it
         self._report(reply, ResponseEnded(reply.id, reply.status, error))
         self._advance()
 
@@ -103,10 +119,11 @@ class Replies(UserTurns[Reply]):
         """
 
         def conclude() -> None:
-            if reply.held is not None and any(other.spoke and other.held is None for other in self._responses.values()):
+            unsettled = (other for other in self._responses.values() if other is not reply and other.held is None)
+            if not reply.request and any(other.spoke for other in unsettled):
                 self._conclude_wordless()
 
-        if reply.held is not None and not reply.cancelled:
+        if not (reply.request or reply.cancelled):
             self._after("wordless", _LAST_WORDS_S, conclude)
 
     def _receive(self, frame: Json) -> None:
@@ -151,6 +168,7 @@ class Replies(UserTurns[Reply]):
             reply = self._reply = self._new_response()
             if "continuation" not in self._timers and self.info.turn_control == "provider":
                 self._end_user_turn()
+            self._on_unasked(reply)
         if not reply.started:
             reply.started, reply.cuts_turn = True, False
             self._turn_open, self._generated, self._prompted = True, None, False
@@ -192,11 +210,7 @@ class Replies(UserTurns[Reply]):
         for call in calls:
             call_id = text_of(call, "id") or new_id("call")
             if call_id not in self._calls:
-                remember(
-                    self._calls,
-                    call_id,
-                    PendingCall(text_of(call, "id"), open=reply.held is None or not reply.cancelled),
-                )
+                remember(self._calls, call_id, PendingCall(text_of(call, "id"), open=not reply.hidden))
                 arguments = orjson.dumps(call.get("args") or {}).decode()
                 # Reported even for a cancelled reply: a call cannot be deleted here, so it needs its refusal.
                 self._report(reply, ToolCall(reply.id, call_id, text_of(call, "name"), arguments))
@@ -208,7 +222,6 @@ class Replies(UserTurns[Reply]):
         for call in filter(None, map(self._calls.get, call_ids)):
             if call.answer:
                 self._unsent.append(call.answer)  # the two crossed, so it goes again, as text
-                self._forget_timer("continuation")
             call.open, call.answer = False, None
 
     def _drop_blocking_calls(self) -> None:
@@ -221,9 +234,10 @@ class Replies(UserTurns[Reply]):
         reply = self._reply
         self._drop_blocking_calls()
         unprompted = not (reply.request or reply.cancelled) if reply else self._awaits_reply and not self._turn_open
-        if unprompted and not (reply and reply.held is not None) and "noted" in self._timers:
+        if unprompted and self.info.turn_control == "provider" and "noted" in self._timers:
             # It was our note that cut off the reply to the user's turn, as that was just beginning.
             self._forget_timer("noted")
+            self._forget_timer("informing")
             if reply:
                 self._await_continuation()
             self._send({"clientContent": {"turnComplete": True}})

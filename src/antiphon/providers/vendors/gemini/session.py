@@ -1,14 +1,13 @@
 """What is sent to Gemini Live, and when.
 
 Any content cuts off a reply and any tool response starts one. So text, notes and results wait here until the model is
-free, and a result that should start no reply waits until something else does.
+free, and a result that would start a reply waits for a request.
 
 Under core turn control, only `activityEnd` gets a turn transcribed, and it also starts a reply. That early reply is
 held until a request claims it, and is withdrawn if anything else comes first.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from antiphon.core.context import ContextItem, Message, ToolExchange
 from antiphon.errors import ProviderError
@@ -34,7 +33,7 @@ from antiphon.providers.vendors.shared.provider import describe_session
 from antiphon.providers.vendors.shared.wording import YOUR_TURN, heard_note, instructions_for, system_note, tool_note
 
 TURN_CONTROLS: Sequence[TurnControl] = ("provider", "core")
-FEATURES = Features(explicit_continuation=False)
+FEATURES = Features()
 START_LIMIT_S = 9.0  # a turn can be swallowed with no event at all
 _ROUND_TRIP_S = 1.0  # an interruption this soon after a note is taken to be its effect
 _AUDIO = b'{"realtimeInput":{"audio":{"mimeType":"audio/pcm;rate=16000","data":"%b"}}}'
@@ -56,7 +55,6 @@ class GeminiSession(Replies):
         self.thinks = self._family.thinking == "always"
         self._early: Reply | None = None  # to the last turn, and waiting for a request
         self._delivered: dict[str, str] = {}
-        self._continue = False  # a result is waiting that the user should hear about
         self._seeding = awaits_history(config, self._family, opening.settings)
         self._user_speaking = False
         self._activity_open = False
@@ -87,7 +85,6 @@ class GeminiSession(Replies):
         if self._delivered.get(call.call_id) != output:
             remember(self._delivered, call.call_id, output)
             self._unsent.append(ToolExchange(call.call_id, call.name, call.arguments, output))
-        self._continue |= not quiet
         self._advance()
 
     def cancel_response(self, response_id: str) -> None:
@@ -117,11 +114,10 @@ class GeminiSession(Replies):
             self.add_message(Message("system", heard_note(heard, reply.text)))
 
     def discard_turn(self, item_id: str) -> None:
-        if self.info.turn_control == "core":
-            self._forget_user_turn(item_id)
-            self._user_speaking = False
-            self._advance()
-            self._withdraw_early_reply()
+        self._forget_user_turn(item_id)
+        self._user_speaking = False
+        self._advance()
+        self._withdraw_early_reply()
 
     def _begin_turn(self, turn_id: str) -> None:
         self._end_seeding()
@@ -160,9 +156,6 @@ class GeminiSession(Replies):
             return
         if self._waiting and not self._user_speaking:
             self._ask(self._waiting.popleft())
-        elif self._continue and not self._user_speaking and not self._unanswered_calls():
-            self._await_continuation()
-            self._prompt("")
         elif self._activity_open and not self._user_speaking:
             self._early = self._new_response()
             self._early.held = []
@@ -172,26 +165,39 @@ class GeminiSession(Replies):
 
     def _ask(self, reply: Reply) -> None:
         self._reply = reply
-        reply.cuts_turn = self._turn_open and not self._activity_open
         stall = self._failures.error("did not begin a response", code="stalled")
         self._after(reply, START_LIMIT_S, lambda: self._finish(reply, "failed", stall))
         instructions = instructions_for(reply.request, "") if reply.request else ""
         reply.instructed = bool(instructions)
-        self._prompt(instructions)
+        self._prompt(reply, instructions)
+
+    def _on_unasked(self, reply: Reply) -> None:
+        """A reply that the server began without a result that is waiting here is hidden, and made again with it."""
+        if self._has_results:
+            reply.held, reply.cancelled = [], True
+            self._drop_blocking_calls()
+            self._prompt(reply, "")
+        elif informing := self._timers.get("informing"):
+            # It may have crossed a result on its way there, which will then cut it off.
+            reply.held = []
+            self._after("informing", informing.when() - self._loop.time(), lambda: self._release(reply))
+
+    @property
+    def _has_results(self) -> bool:
+        return any(isinstance(item, ToolExchange) for item in self._unsent)
 
     def _decide_early_reply(self, early: Reply) -> None:
         request = self._waiting[0].request if self._waiting else None
         special = request and (request.text_only or instructions_for(request, ""))
-        outdated = self._user_speaking or self._unsent or self._continue
+        outdated = self._user_speaking or self._unsent
         if special or outdated or early.status in ("cancelled", "failed"):
             self._withdraw_early_reply()
         elif request:
             self._waiting.popleft()
             del self._responses[early.id]
-            events, early.held, self._early = early.held or [], None, None
+            self._early = None
             early.id, early.request, self._responses[request.response_id] = request.response_id, request, early
-            for event in events:
-                self._emit(replace(event, response_id=early.id))
+            self._release(early)
 
     def _withdraw_early_reply(self) -> None:
         if early := self._early:
@@ -213,18 +219,19 @@ class GeminiSession(Replies):
 
     def _add_quietly(self) -> None:
         # Content would cancel a blocking call, so it waits for that call's result or cancellation.
-        if self.thinks and not (self._continue or self._config.vertex):
+        if self.thinks and not self._config.vertex:
             self._answer_calls("SILENT")
         elif any(call.open for call in self._calls.values()):
             return
+        if self._has_results:
+            self._after("informing", _ROUND_TRIP_S, lambda: None)
         if self._unsent:
             self._send_content(complete=False)
             self._after("noted", _ROUND_TRIP_S, lambda: None)
 
-    def _prompt(self, instructions: str) -> None:
+    def _prompt(self, reply: Reply, instructions: str) -> None:
         """Send all that is waiting, in such a way that exactly one reply follows."""
         self._end_seeding()
-        self._continue = False
         if instructions:
             self._unsent.append(Message("system", instructions))
         # What was said for the agent while it waited rides with the results, as content would cancel the calls.
@@ -235,6 +242,7 @@ class GeminiSession(Replies):
             self._unsent.clear()
             return
         self._drop_blocking_calls()
+        reply.cuts_turn = self._turn_open and not reply.hidden
         if not self._activity_open:
             if not (self._unsent or self._prompted):
                 self._unsent.append(_GO_ON)
