@@ -1,5 +1,5 @@
 title: An announcement waits for a lull, and is offered again until it has been heard
-line: {channel: device, echo_db: -20}
+line: {channel: device}
 model:
   - {to: weather, say: It will be sunny and warm all day.}
   - {to: time, say: It is noon.}
@@ -20,3 +20,8 @@ expect:
   - {event: notification.offered, count: 2}
   - {event: notification.acknowledged, count: 1, starts: at least whole.ends - 0.02}
   - {history: any, text: [weather.*time is it, {not: report}]}
+runs:
+  - name: through a loudspeaker
+    line: {echo_db: -20}
+  - name: on a headset
+    providers: cascade
