@@ -33,8 +33,7 @@ from antiphon.transports.playout import Playout
 
 RATE = 16_000
 BLOCK = RATE * PERIOD_MS // 1000
-ECHO_GAIN = 10 ** (-10 / 20)
-USER_GAIN = 10 ** (-6 / 20)  # against the agent's voice, so 4 dB over its echo
+USER_GAIN = 10 ** (-6 / 20)  # against the agent's voice, so 4 dB over the usual echo
 ROOM_NOISE = 20
 DEVICE_MS = PERIOD_MS * (PERIODS + 1)  # a block to capture, and the speaker's buffer to drain
 ANSWERS_PER_CALL = 5
@@ -54,14 +53,14 @@ class Room:
 
     info = TransportInfo("device", RATE, RATE, acknowledges=True, clears=True)
 
-    def __init__(self, delay_ms, rng, cancel_echo):
+    def __init__(self, delay_ms, rng, options):
         tail = rng.normal(size=3_200) * np.exp(-np.arange(3_200) / 500) * 0.03
-        tail[0] = 1
-        response = np.concatenate([np.zeros(delay_ms * RATE // 1000), ECHO_GAIN * tail / np.linalg.norm(tail)])
+        tail[0], gain = 1, 10 ** (options.echo_db / 20)
+        response = np.concatenate([np.zeros(delay_ms * RATE // 1000), gain * tail / np.linalg.norm(tail)])
         self._response = np.fft.rfft(response, 8_192)
         self._air = np.zeros(8_192)
         self._rng, self._playout = rng, Playout(RATE)
-        self._control = EchoControl(RATE, cancel_echo=cancel_echo)
+        self._control = EchoControl(RATE, cancel_echo=not options.no_canceller)
         self.user = np.zeros(0)
         self.sounding_at = 0.0
 
@@ -120,9 +119,9 @@ async def synthesise():
     return [resample(b"".join(piece.pcm for piece in pieces), pieces[0].rate, RATE) for pieces in answers]
 
 
-async def call(answers, delay_ms, rng, interruptions, cancel_echo):
+async def call(answers, delay_ms, rng, interruptions, options):
     """One fresh canceller for a few answers. Returns the self-interruptions, and each real one's time to silence."""
-    parts, room, seen = Parts(), Room(delay_ms, rng, cancel_echo), Counter()
+    parts, room, seen = Parts(), Room(delay_ms, rng, options), Counter()
     provider = CascadeProvider("room", [parts], [ScriptedModel(lambda prompt: "")], [parts])
     services = Services([provider], SileroDetector(), SilenceTimer(), MemoryStore())
     false_starts, stops_ms = 0, []
@@ -174,6 +173,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds turns/ and echo/, each with labels.jsonl")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--echo-db", type=float, default=-10, help="how loud the echo is; -100 is a headset")
     parser.add_argument("--no-canceller", action="store_true", help="show what happens without it")
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args()
@@ -187,8 +187,8 @@ def main():
             ]
             for turn in rng.choice(turns, ANSWERS_PER_CALL, replace=False)
         ]
-        false_starts += run_virtual(call(answers, delay_ms, rng, [], not args.no_canceller))[0]
-        stops_ms += run_virtual(call(answers, delay_ms, rng, speech, not args.no_canceller))[1]
+        false_starts += run_virtual(call(answers, delay_ms, rng, [], args))[0]
+        stops_ms += run_virtual(call(answers, delay_ms, rng, speech, args))[1]
     figures = {
         "answers": len(delays) * ANSWERS_PER_CALL,
         "self_interruptions": false_starts,
