@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from antiphon import Agent
-from antiphon.app.server import webrtc
+from antiphon.app.server.realtime import webrtc
 from antiphon.testing import virtual_time
 from antiphon.testing.tones import tone
 from antiphon.transports.webrtc import channel, opus

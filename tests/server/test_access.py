@@ -131,8 +131,17 @@ async def test_a_secret_takes_a_tool_whose_schema_has_a_huge_number():
 
 
 async def test_one_logged_in_user_cannot_fill_the_store_with_secrets(monkeypatch):
-    monkeypatch.setattr("antiphon.app.server.realtime.routes.SECRET_BURST", 2)
-    monkeypatch.setattr("antiphon.app.server.realtime.routes.SECRETS_PER_S", 0)
+    monkeypatch.setattr("antiphon.app.server.realtime.websocket.SECRET_BURST", 2)
+    monkeypatch.setattr("antiphon.app.server.realtime.websocket.SECRETS_PER_S", 0)
     async with serving(authenticate=lambda request: Call(request.query_params["user"])) as site:
         answers = [await site.post(f"/v1/realtime/client_secrets?user={user}", "none") for user in "aaab"]
     assert [answer.status_code for answer in answers] == [200, 200, 429, 200]
+
+
+async def test_allowing_every_origin_does_not_let_other_sites_use_a_login_cookie():
+    async with serving(authenticate=lambda request: Call("ada"), allowed_origins=["*"]) as site:
+        url, elsewhere = f"{site.url}/v1/realtime/client_secrets", {"Origin": "https://other.example"}
+        async with httpx.AsyncClient(trust_env=False) as http:
+            assert (await http.post(url, headers=elsewhere)).status_code == 200
+            assert (await http.post(url, headers=elsewhere | {"Cookie": "session=1"})).status_code == 403
+            assert (await http.post(url, headers={"Origin": site.url, "Cookie": "session=1"})).status_code == 200

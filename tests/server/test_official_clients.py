@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 
 import pytest
+import soundfile
 from agents import function_tool
 from agents.realtime import RealtimeAgent, RealtimeRunner
 from openai import AsyncOpenAI, DefaultAsyncHttpxClient
@@ -15,6 +16,7 @@ from tests.server.serving import KEY, STORY, WEATHER_TOOL, serving
 
 HERE = Path(__file__).parent
 BROWSER_SDK = HERE / "node_modules/@openai/agents-realtime/dist/bundle/openai-realtime-agents.umd.js"
+needs_sdk = pytest.mark.skipif(not BROWSER_SDK.exists(), reason="The browser SDK is missing; .ci/run gets it from npm")
 
 
 def check_history(session):
@@ -100,7 +102,7 @@ async def test_the_openai_agents_client():
         assert seen.count("tool_start") == 1
 
 
-@pytest.mark.skipif(not BROWSER_SDK.exists(), reason="OpenAI's browser SDK is not installed; .ci/run gets it from npm")
+@needs_sdk
 async def test_the_javascript_sdk_in_a_browser():
     async with serving() as site, open_page(f"{site.url}/healthz") as page:
         await page.add_script_tag(path=BROWSER_SDK)
@@ -110,5 +112,20 @@ async def test_the_javascript_sdk_in_a_browser():
         check_history(site.session)
     assert result["errors"] == []
     assert "conversation.item.truncated" in [event["type"] for event in result["events"]]
+    for event in result["events"]:
+        check_event(event)
+
+
+@needs_sdk
+async def test_the_javascript_sdk_over_webrtc(tmp_path):
+    soundfile.write(tmp_path / "silence.wav", [0.0] * 16_000, 16_000)
+    async with serving() as site, open_page(f"{site.url}/healthz", microphone=tmp_path / "silence.wav") as page:
+        await page.add_script_tag(path=BROWSER_SDK)
+        url, parameters = f"{site.url}/v1/realtime/calls", WEATHER_TOOL["parameters"]
+        call = {"url": url, "secret": await site.secret(), "parameters": parameters}
+        result = await page.evaluate((HERE / "sdk_call.js").read_text(), call)
+        check_history(site.session)
+        assert (await site.session.wait_ended()).reason == "hang_up"
+    assert result["errors"] == []
     for event in result["events"]:
         check_event(event)

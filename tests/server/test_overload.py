@@ -7,10 +7,11 @@ import time
 import httpx
 import pytest
 
-from antiphon import Call
+from antiphon import Agent, Call, Config, Host
 from antiphon.app.server.admission import Admission
 from antiphon.app.server.load import ALWAYS_ROOM_FOR, Load, Sample
 from antiphon.app.server.settings import ServerSettings
+from antiphon.app.server.state import Server
 from antiphon.app.server.web import RefusedError
 from tests.server.client import eventually
 from tests.server.serving import serving
@@ -70,7 +71,7 @@ def test_local_models_take_a_handful_of_calls_and_more_once_they_prove_cheap():
 
 
 def test_calls_that_webhooks_have_answered_count_before_their_sockets_come():
-    admission, answered = Machine(0.003, lane=0.3).admission, 0
+    admission, answered = Server(Host(Agent(), Config()), "key").admission, 0  # local models, not yet measured
     with contextlib.suppress(RefusedError):
         for answered in range(100):  # noqa: B007
             admission.promise()

@@ -48,7 +48,7 @@ async def test_a_spoken_conversation_with_an_interruption(tmp_path):
     microphone = await record(tmp_path / "microphone.wav", *lines)
     options = {"recogniser": WhisperRecogniser(), "detector": SileroDetector(), "silence_ms": 700}
     async with (
-        serving(replies={"hello": "Hello.", "story|fox": LONG_STORY}, **options) as site,
+        serving(replies={"story|fox": LONG_STORY, "": "Hello."}, **options) as site,
         open_page(f"{site.url}/#key={KEY}", microphone=microphone) as page,
     ):
         await screenshot(page, "ready")
@@ -130,7 +130,7 @@ async def test_a_message_typed_to_a_full_server_stays_in_the_box():
 
 async def test_a_dropped_socket_resumes_by_itself_in_mid_answer(monkeypatch):
     links = []
-    monkeypatch.setattr("antiphon.app.server.realtime.routes.SocketLink", lambda socket: _noted(links, socket))
+    monkeypatch.setattr("antiphon.app.server.realtime.websocket.SocketLink", lambda socket: _noted(links, socket))
     async with serving() as site, open_page(f"{site.url}/#key={KEY}", color_scheme="dark") as page:
         await send(page, "tell me a story")
         await eventually(lambda: "assistant.caption" in site.event_types)

@@ -91,6 +91,8 @@ class Access:
         self.check_origin(connection)
         if self.has_key(connection):
             return read_query(connection, Identity).call()
+        if "cookie" in connection.headers:
+            self.check_origin(connection, wildcard=False)  # or any site could call as whoever is logged in
         call = await run_in_threadpool(self._authenticate, connection) if self._authenticate else None
         if inspect.isawaitable(call):
             call = await call
@@ -112,10 +114,10 @@ class Access:
     async def mint(self, grant: Grant, seconds: int) -> str:
         return await self._host.store.tokens.issue(_SECRET_KIND, grant.to_json(), ttl_s=seconds, prefix=SECRET_PREFIX)
 
-    def check_origin(self, connection: HTTPConnection) -> None:
+    def check_origin(self, connection: HTTPConnection, *, wildcard: bool = True) -> None:
         """Only browsers name an origin, and they attach cookies whichever page asks."""
         origin = connection.headers.get("origin", "").lower()
-        if not origin or "*" in self.origins or origin in self.origins:
+        if not origin or (wildcard and "*" in self.origins) or origin in self.origins:
             return
         if origin.partition("://")[2] != connection.headers.get("host", "").lower():
             raise RefusedError(403, "origin_not_allowed", "This page's origin is not in [server] allowed_origins.")

@@ -83,7 +83,7 @@ class Admission:
             self.check()
 
     def admit(self, call: Call, *, answered: bool = False) -> Seat:
-        """A call that a webhook has `answered` is turned away for load only if that has since grown well too high."""
+        """A call already `answered`, by a webhook or another worker, is refused only for load far over the limit."""
         if answered and self._promised:
             self._promised.popleft()
         self.check(answered=answered)

@@ -12,12 +12,13 @@ from starlette.types import Receive, Scope, Send
 
 from antiphon.agent.agent import Agent
 from antiphon.app.background import routes as notifications
-from antiphon.app.config import Config
+from antiphon.app.given_config import GivenConfig
 from antiphon.app.host import Host
-from antiphon.app.server import configuration, health, metrics, operations, pages, sessions, webrtc
+from antiphon.app.server import health, metrics, pages
 from antiphon.app.server.access import Authenticate
+from antiphon.app.server.console import configuration, operations, sessions
 from antiphon.app.server.phone import telnyx, twilio
-from antiphon.app.server.realtime import routes as realtime
+from antiphon.app.server.realtime import webrtc, websocket
 from antiphon.app.server.settings import KEY_VARIABLE, ServerSettings
 from antiphon.app.server.state import Server
 from antiphon.app.server.web import answer_error
@@ -26,7 +27,7 @@ from antiphon.errors import AntiphonError, ConfigError
 # Each has `routes(server) -> list[BaseRoute]`.
 ROUTE_MODULES = (
     health,
-    realtime,
+    websocket,
     webrtc,
     twilio,
     telnyx,
@@ -77,7 +78,7 @@ def configured_key(settings: ServerSettings) -> str | None:
 
 
 def create_app(
-    agent: Agent | Host, config: Config | None = None, *, authenticate: Authenticate | None = None
+    agent: Agent | Host, config: GivenConfig = None, *, authenticate: Authenticate | None = None
 ) -> Application:
     """`authenticate` turns a request into the `Call` that it may place, or into None. The key works beside it."""
     host = agent if isinstance(agent, Host) else Host(agent, config)

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from antiphon.app.insight.stored import read_report, summarise
-from antiphon.app.server.sessions import listed_sessions, sql_store, stored_session
+from antiphon.app.server.console.sessions import listed_sessions, sql_store, stored_session
 from antiphon.app.server.state import Server
 from antiphon.app.server.web import json_response
 

@@ -5,6 +5,7 @@ import contextlib
 from collections import deque
 from collections.abc import Awaitable, Callable
 
+from starlette import status
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from antiphon.app.concurrency import first_of
@@ -33,7 +34,7 @@ class SocketLink:
         self._unsent_chars += len(text)
         if self._unsent_chars > MAX_UNSENT_CHARS:
             self._unsent.clear()
-            self.close(1008)
+            self.close(status.WS_1008_POLICY_VIOLATION)
         self._wake.set()
 
     def close(self, code: int) -> None:
@@ -51,7 +52,7 @@ class SocketLink:
                 await first
             await first_of(self._read(receive), self._closing.wait())
         finally:
-            self.close(1011)
+            self.close(status.WS_1011_INTERNAL_ERROR)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(writing, _CLOSE_S)
 
@@ -59,7 +60,7 @@ class SocketLink:
         while not self._close_code:
             message = await self._socket.receive()
             if message["type"] != "websocket.receive":
-                self.closed_by_peer = message.get("code") in (1000, 1001)
+                self.closed_by_peer = message.get("code") in (status.WS_1000_NORMAL_CLOSURE, status.WS_1001_GOING_AWAY)
                 return
             await receive(message.get("text") or message.get("bytes") or "")
 

@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from antiphon.ports.provider import ToolSpec
 
-MAX_TEXT_CHARS = 65_536
-Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS)]
+_MAX_FIELD_CHARS = 65_536
+Text = Annotated[str, Field(max_length=_MAX_FIELD_CHARS)]
 Name = Annotated[str, Field(min_length=1, max_length=128)]
 Modalities = Annotated[list[Literal["audio", "text"]], Field(min_length=1, max_length=2)]
 Codec = Literal["audio/pcm", "audio/pcmu", "audio/pcma"]

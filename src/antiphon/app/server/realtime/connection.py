@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Collection
 from typing import Any, Literal
 
+from starlette import status
+
 from antiphon.app.host import Host
 from antiphon.app.server.access import Grant
 from antiphon.app.server.realtime.client_tools import ClientTools
@@ -24,8 +26,6 @@ from antiphon.transports.realtime.responses import Responses
 from antiphon.transports.realtime.wire import Link, ProtocolError, Wire
 
 Extension = Literal["events", "playback", "resume"]
-
-NORMAL, POLICY_VIOLATION, SERVER_ERROR, RESTARTING = 1000, 1008, 1011, 1012  # WebSocket close codes
 
 EVENTS_PER_S, EVENT_BURST = 100, 1000
 CHARS_PER_EVENT = 4096  # a longer one counts as several, as parsing takes time in proportion
@@ -71,7 +71,7 @@ class RealtimeConnection:
                 raise
         except AntiphonError as error:
             self.wire.send_error(getattr(error, "code", "session_failed"), str(error), ours=True)
-            self._close(SERVER_ERROR)
+            self._close(status.WS_1011_INTERNAL_ERROR)
             return False
         return True
 
@@ -95,7 +95,7 @@ class RealtimeConnection:
             error = fault if isinstance(fault, ProtocolError) else ProtocolError("invalid_value", str(fault))
             self.wire.send_error(error.code, str(error), param=error.param, event_id=client.event_id_of(fields))
             if error.fatal or not self._event_allowance.take(_WORK_COST + len(text) // CHARS_PER_EVENT):
-                self._close(POLICY_VIOLATION)
+                self._close(status.WS_1008_POLICY_VIOLATION)
                 await self.session.end("protocol_error")
         await asyncio.sleep(0)  # events that are already queued would otherwise keep the loop from other calls
 
@@ -225,7 +225,8 @@ class RealtimeConnection:
             case "error":
                 self.wire.send_error(event.payload["code"], event.payload["message"], ours=True)
             case "session.ended":
-                self._close(RESTARTING if event.payload["reason"] == SHUTDOWN else NORMAL)
+                stopping = event.payload["reason"] == SHUTDOWN
+                self._close(status.WS_1012_SERVICE_RESTART if stopping else status.WS_1000_NORMAL_CLOSURE)
 
     def _report_playout(self, event: Event) -> None:
         """Audio on a media track is played out by the server, so the client is told when."""

@@ -5,9 +5,11 @@ import contextlib
 import time
 from dataclasses import replace
 
+from starlette import status
+
 from antiphon.app.concurrency import first_of
 from antiphon.app.server.access import Grant
-from antiphon.app.server.realtime.connection import NORMAL, RealtimeConnection
+from antiphon.app.server.realtime.connection import RealtimeConnection
 from antiphon.app.server.state import SHUTDOWN, Server
 from antiphon.app.server.web import RefusedError
 from antiphon.errors import StoreError
@@ -79,7 +81,7 @@ class Resumable:
                 raise _expired()
             if old := self.connection.wire.link:  # it died without our noticing
                 self.drop(old)
-                old.close(NORMAL)
+                old.close(status.WS_1000_NORMAL_CLOSURE)
             self._away.clear()
             await self.connection.attach(link, place)
             await self._renew()

@@ -91,7 +91,7 @@ class Gateway:
     ) -> None:
         server, link = self._server, SocketLink(socket)
         connection = RealtimeConnection(link, extensions)
-        seat = server.admission.admit(grant.call)
+        seat = server.admission.admit(grant.call, answered=session_id is not None)  # its token is already spent
         opened = False
         resumable = Resumable(server, connection, grant) if "resume" in connection.extensions else None
 

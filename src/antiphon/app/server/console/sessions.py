@@ -26,6 +26,7 @@ class _Listing(BaseModel):
 
 
 def sql_store(server: Server, request: Request) -> SqlStore:
+    """For the key's holder alone."""
     server.access.operator(request)
     if not isinstance(server.host.store, SqlStore):
         raise RefusedError(501, "no_archive", "This server's store cannot be browsed. Configure [store] url.")

@@ -8,6 +8,7 @@ import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from starlette import status
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
@@ -15,8 +16,8 @@ from starlette.routing import BaseRoute, Route
 from antiphon.app.concurrency import first_of
 from antiphon.app.server.access import Grant
 from antiphon.app.server.admission import Seat
-from antiphon.app.server.realtime.connection import NORMAL, Extension, RealtimeConnection
-from antiphon.app.server.realtime.routes import extensions_of
+from antiphon.app.server.realtime.connection import Extension, RealtimeConnection
+from antiphon.app.server.realtime.websocket import extensions_of
 from antiphon.app.server.state import Server
 from antiphon.app.server.web import RefusedError, read_body
 from antiphon.extras import missing_extra
@@ -77,7 +78,7 @@ class Calls:
         principal, peer = self._live.get(request.path_params["call_id"], (None, None))
         if peer is None or not (access.has_key(request) or principal == grant.call.principal):
             raise RefusedError(404, "call_not_found", "You have no such call on this server. It may have ended.")
-        peer.link.close(NORMAL)
+        peer.link.close(status.WS_1000_NORMAL_CLOSURE)
         return Response()
 
     async def _carry(self, call_id: str, peer: "Peer", seat: Seat, grant: Grant, extensions: list[Extension]) -> None:
