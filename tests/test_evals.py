@@ -6,9 +6,10 @@ from unittest.mock import patch
 
 import pytest
 
-from antiphon.testing.scenarios import checks, conditions, load_scenarios, run_scenario
-from antiphon.testing.scenarios.checks import Check
-from antiphon.testing.scenarios.facts import Fact
+from antiphon.testing.scenarios import load_scenarios, run_scenario
+from antiphon.testing.scenarios.judging import checks, conditions
+from antiphon.testing.scenarios.judging.checks import Check
+from antiphon.testing.scenarios.judging.facts import Fact
 
 SCENARIOS = load_scenarios([Path(__file__).parents[1] / "evals"])
 FAR = 100_000

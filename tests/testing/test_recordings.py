@@ -5,7 +5,7 @@ import numpy as np
 from antiphon.audio.files import read_audio
 from antiphon.audio.g711 import ulaw_decode, ulaw_encode
 from antiphon.audio.resampling import resample, to_pcm, to_samples
-from antiphon.testing.scenarios.recordings import Recording
+from antiphon.testing.scenarios.staging.recordings import Recording
 
 YES = read_audio(Path(__file__).parents[2] / "evals/audio/yes.ogg", 16_000)
 BACKWARDS, PAUSE = to_pcm(to_samples(YES)[::-1]), bytes(32_000)

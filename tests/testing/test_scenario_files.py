@@ -6,7 +6,7 @@ import pytest
 from antiphon.errors import ConfigError
 from antiphon.runtime.session import Session
 from antiphon.testing.scenarios import load_scenario, load_scenarios, run_scenario
-from antiphon.testing.scenarios.misspellings import EVENT_TYPES
+from antiphon.testing.scenarios.judging.misspellings import EVENT_TYPES
 
 GOOD = """\
 title: Привет

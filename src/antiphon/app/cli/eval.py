@@ -45,7 +45,7 @@ def _evaluate(args: argparse.Namespace, out: TextIO) -> int:
     from antiphon.app.config import load_config
     from antiphon.runtime.options import Flags
     from antiphon.testing.scenarios import Setup, load_scenarios, reports, run_scenario
-    from antiphon.testing.scenarios.summary import summarise
+    from antiphon.testing.scenarios.reports.summary import summarise
 
     scenarios = load_scenarios(args.paths or [Path("evals")], args.only)
     config = load_config(args.config) if args.config or args.live else None
@@ -118,8 +118,8 @@ async def _run_live(
 
 
 def _providers(names: list[str] | None) -> Sequence[str]:
+    from antiphon.testing.scenarios.format.schema import expand_providers
     from antiphon.testing.scenarios.runner import USUAL_PROVIDERS
-    from antiphon.testing.scenarios.schema import expand_providers
 
     try:
         return expand_providers([name.lower() for name in names]) if names else USUAL_PROVIDERS

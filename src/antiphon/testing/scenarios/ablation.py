@@ -5,11 +5,11 @@ from dataclasses import fields, replace
 from typing import Any
 
 from antiphon.runtime.options import Flags
+from antiphon.testing.scenarios.format.schema import Scenario
+from antiphon.testing.scenarios.reports.summary import percentile, waits
 from antiphon.testing.scenarios.results import Result
 from antiphon.testing.scenarios.runner import run_scenario
-from antiphon.testing.scenarios.schema import Scenario
-from antiphon.testing.scenarios.stage import Setup
-from antiphon.testing.scenarios.summary import percentile, waits
+from antiphon.testing.scenarios.staging.stage import Setup
 
 SILENCE_S = 2.5  # a caller who has heard nothing for this long wonders whether the line is dead
 

@@ -11,9 +11,9 @@ from itertools import cycle
 import psutil
 
 from antiphon.runtime.garbage import prompt_collection
-from antiphon.testing.scenarios.facts import Record
+from antiphon.testing.scenarios.format.schema import Run, Scenario
+from antiphon.testing.scenarios.judging.facts import Record
 from antiphon.testing.scenarios.results import RunResult
-from antiphon.testing.scenarios.schema import Run, Scenario
 
 WARM_CALLS = 100  # caches and the allocator's pools fill during these
 SAMPLE_S = 60

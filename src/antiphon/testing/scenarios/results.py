@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import shorten
 
-from antiphon.testing.scenarios.checks import Verdict
-from antiphon.testing.scenarios.facts import Fact
-from antiphon.testing.scenarios.schema import Run, Scenario
+from antiphon.testing.scenarios.format.schema import Run, Scenario
+from antiphon.testing.scenarios.judging.checks import Verdict
+from antiphon.testing.scenarios.judging.facts import Fact
 
 SHOWN_LINES = 8
 

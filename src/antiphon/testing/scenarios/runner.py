@@ -11,16 +11,16 @@ from dataclasses import replace
 from antiphon.agent.agent import Agent
 from antiphon.agent.tools import close_tools
 from antiphon.errors import AntiphonError, ProviderError
-from antiphon.testing.scenarios.backend import reaches_outside
-from antiphon.testing.scenarios.checks import Check, Verdict
-from antiphon.testing.scenarios.conditions import Unknown
 from antiphon.testing.scenarios.crowd import Crowd
-from antiphon.testing.scenarios.director import Director
-from antiphon.testing.scenarios.evidence import compare, gather
-from antiphon.testing.scenarios.facts import Record
+from antiphon.testing.scenarios.format.schema import PROVIDER_FAULTS, Run, Scenario
+from antiphon.testing.scenarios.judging.checks import Check, Verdict
+from antiphon.testing.scenarios.judging.conditions import Unknown
+from antiphon.testing.scenarios.judging.evidence import compare, gather
+from antiphon.testing.scenarios.judging.facts import Record
 from antiphon.testing.scenarios.results import Result, RunResult
-from antiphon.testing.scenarios.schema import PROVIDER_FAULTS, Run, Scenario
-from antiphon.testing.scenarios.stage import Setup, Stage
+from antiphon.testing.scenarios.staging.backend import reaches_outside
+from antiphon.testing.scenarios.staging.director import Director
+from antiphon.testing.scenarios.staging.stage import Setup, Stage
 from antiphon.testing.virtual_time import run_virtual
 
 # One for each adapter. The other stand-ins differ from these only in how they connect or name things.

@@ -10,7 +10,7 @@ from typing import Any
 from antiphon.app.insight.capture.call import StoredCall, seconds
 from antiphon.app.insight.records import Response
 from antiphon.core import inputs
-from antiphon.testing.scenarios.director import REACTION_S
+from antiphon.testing.scenarios.staging.director import REACTION_S
 from antiphon.testing.tones import WORD_S
 
 Step = dict[str, Any]

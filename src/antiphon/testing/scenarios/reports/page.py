@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from antiphon.testing.scenarios import summary
-from antiphon.testing.scenarios.facts import Fact
+from antiphon.testing.scenarios.judging.facts import Fact
+from antiphon.testing.scenarios.reports import summary
 from antiphon.testing.scenarios.results import Result, RunResult
 
 LANES = {"line": "caller", "sound": "agent", "request": "model", "tool": "tools", "connection": "provider"}

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from textwrap import indent
 
+from antiphon.testing.scenarios.format.schema import Scenario
 from antiphon.testing.scenarios.results import Result
-from antiphon.testing.scenarios.schema import Scenario
 
 
 def progress_line(result: Result, scenarios: Sequence[Scenario]) -> str:

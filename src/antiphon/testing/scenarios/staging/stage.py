@@ -21,21 +21,21 @@ from antiphon.runtime.events import Event
 from antiphon.runtime.options import Flags, Services
 from antiphon.runtime.session import Session
 from antiphon.testing.memory_store import MemoryStore
-from antiphon.testing.scenarios.backend import Backend
-from antiphon.testing.scenarios.cascade import Cascade, Voice
-from antiphon.testing.scenarios.detectors import MissingSoftLines, detectors_for
-from antiphon.testing.scenarios.facts import AT_THE_PROVIDER, Record
-from antiphon.testing.scenarios.faults import Faults
-from antiphon.testing.scenarios.model import Script
-from antiphon.testing.scenarios.on_disk import TappedStore
-from antiphon.testing.scenarios.schema import Run
-from antiphon.testing.scenarios.vendor import Vendor
-from antiphon.testing.scenarios.wire import LineCaller
+from antiphon.testing.scenarios.format.schema import Run
+from antiphon.testing.scenarios.judging.facts import AT_THE_PROVIDER, Record
+from antiphon.testing.scenarios.staging.backend import Backend
+from antiphon.testing.scenarios.staging.cascade import Cascade, Voice
+from antiphon.testing.scenarios.staging.detectors import MissingSoftLines, detectors_for
+from antiphon.testing.scenarios.staging.faults import Faults
+from antiphon.testing.scenarios.staging.model import Script
+from antiphon.testing.scenarios.staging.on_disk import TappedStore
+from antiphon.testing.scenarios.staging.vendor import Vendor
+from antiphon.testing.scenarios.staging.wire import LineCaller
 
 if TYPE_CHECKING:
-    from antiphon.testing.scenarios.daemon import Daemon
-    from antiphon.testing.scenarios.room import Room
-    from antiphon.testing.scenarios.traces import Traces
+    from antiphon.testing.scenarios.staging.daemon import Daemon
+    from antiphon.testing.scenarios.staging.room import Room
+    from antiphon.testing.scenarios.staging.traces import Traces
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,8 +141,8 @@ class Stage:
         return self._process is process
 
     async def _start_daemon(self, agent: Agent, adopt: Callable[[Session], None]) -> None:
-        from antiphon.testing.scenarios.daemon import running_daemon  # these load the sound libraries
-        from antiphon.testing.scenarios.room import Room
+        from antiphon.testing.scenarios.staging.daemon import running_daemon  # these load the sound libraries
+        from antiphon.testing.scenarios.staging.room import Room
 
         self.room = Room(self.script.speech, self.run.line, cancel_echo=self.setup.flags.echo_cancellation)
         self.callers.append(self.room)
@@ -151,7 +151,7 @@ class Stage:
 
     def _trace(self) -> None:
         if find_spec("opentelemetry") and find_spec("opentelemetry.sdk"):
-            from antiphon.testing.scenarios.traces import Traces
+            from antiphon.testing.scenarios.staging.traces import Traces
 
             self._traces = Traces()
         else:

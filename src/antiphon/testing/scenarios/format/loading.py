@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from antiphon.errors import ConfigError
-from antiphon.testing.scenarios.checks import QUOTES
-from antiphon.testing.scenarios.schema import Scenario
+from antiphon.testing.scenarios.format.schema import Scenario
+from antiphon.testing.scenarios.judging.checks import QUOTES
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20

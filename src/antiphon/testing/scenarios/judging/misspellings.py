@@ -3,8 +3,8 @@
 import difflib
 from collections.abc import Collection, Iterable
 
-from antiphon.testing.scenarios.conditions import finds
-from antiphon.testing.scenarios.facts import Record
+from antiphon.testing.scenarios.judging.conditions import finds
+from antiphon.testing.scenarios.judging.facts import Record
 
 ALIKE = 0.8
 # An application can publish others, so a type is refused only if it is nearly one of these.

@@ -7,10 +7,10 @@ from itertools import groupby, pairwise, zip_longest
 
 from antiphon.core.context import Message
 from antiphon.core.replay import first_difference
-from antiphon.testing.scenarios.facts import Fact, Record
-from antiphon.testing.scenarios.model import render
-from antiphon.testing.scenarios.on_disk import TappedStore
-from antiphon.testing.scenarios.stage import Stage
+from antiphon.testing.scenarios.judging.facts import Fact, Record
+from antiphon.testing.scenarios.staging.model import render
+from antiphon.testing.scenarios.staging.on_disk import TappedStore
+from antiphon.testing.scenarios.staging.stage import Stage
 from antiphon.testing.tones import Word
 
 JOIN_S = 0.005  # pieces of audio this close together are one sound

@@ -11,7 +11,7 @@ from antiphon.app.talk.daemon import Daemon
 from antiphon.runtime.events import Subscriber
 from antiphon.runtime.options import Services
 from antiphon.runtime.session import Session
-from antiphon.testing.scenarios.room import Room
+from antiphon.testing.scenarios.staging.room import Room
 
 __all__ = ["Daemon", "running_daemon"]
 

@@ -7,14 +7,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from antiphon.audio.files import read_audio
 from antiphon.audio.resampling import resample
 from antiphon.errors import AntiphonError
-from antiphon.testing.scenarios.checks import Check
-from antiphon.testing.scenarios.conditions import evaluate
-from antiphon.testing.scenarios.facts import Fact
-from antiphon.testing.scenarios.model import Spoken
-from antiphon.testing.scenarios.recordings import Recording
-from antiphon.testing.scenarios.schema import MAX_CALL_S, Step
-from antiphon.testing.scenarios.stage import Stage
-from antiphon.testing.scenarios.wire import VOICE_RMS, at_level
+from antiphon.testing.scenarios.format.schema import Step
+from antiphon.testing.scenarios.format.settings import MAX_CALL_S
+from antiphon.testing.scenarios.judging.checks import Check
+from antiphon.testing.scenarios.judging.conditions import evaluate
+from antiphon.testing.scenarios.judging.facts import Fact
+from antiphon.testing.scenarios.staging.model import Spoken
+from antiphon.testing.scenarios.staging.recordings import Recording
+from antiphon.testing.scenarios.staging.stage import Stage
+from antiphon.testing.scenarios.staging.wire import VOICE_RMS, at_level
 from antiphon.testing.tones import LEVEL, WORD_S
 
 PATIENCE_S = 90  # for anything that a step waits for

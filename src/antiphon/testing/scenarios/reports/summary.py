@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jiwer import process_words
 
-from antiphon.testing.scenarios.facts import Fact
+from antiphon.testing.scenarios.judging.facts import Fact
 from antiphon.testing.scenarios.results import Result, RunResult
 from antiphon.words.overlap import judge_overlap
 

@@ -16,9 +16,9 @@ from antiphon.ports.models import Prompt, Recognition, Speech, ToolRequest, Utte
 from antiphon.ports.provider import ConnectionExpiring, ConnectionLost, Emit, SessionSettings, Usage
 from antiphon.providers.cascade import CascadeProvider
 from antiphon.providers.cascade.session import CascadeSession
-from antiphon.testing.scenarios.conditions import finds
-from antiphon.testing.scenarios.faults import Faults
-from antiphon.testing.scenarios.model import RUNNING, Script
+from antiphon.testing.scenarios.judging.conditions import finds
+from antiphon.testing.scenarios.staging.faults import Faults
+from antiphon.testing.scenarios.staging.model import RUNNING, Script
 from antiphon.testing.scripted import VOICE_RATE, ScriptedPart
 from antiphon.testing.tones import FAINT, WORD_S
 

@@ -10,7 +10,7 @@ from antiphon.audio.files import read_audio
 from antiphon.audio.g711 import ulaw_decode, ulaw_encode
 from antiphon.audio.resampling import to_pcm, to_samples
 from antiphon.testing.caller import SimulatedCaller, Sound
-from antiphon.testing.scenarios.schema import Line
+from antiphon.testing.scenarios.format.settings import Line
 from antiphon.testing.tones import LEVEL, ToneSpeech, Word
 
 VOICE_RMS = LEVEL / 2  # of a chord; recorded and synthesised lines are brought to it when there is noise

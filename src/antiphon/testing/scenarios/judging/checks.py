@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from antiphon.testing.scenarios import conditions, misspellings
-from antiphon.testing.scenarios.conditions import SLACK, Unknown, evaluate, finds, holds
-from antiphon.testing.scenarios.facts import AT_THE_BACKEND, KINDS, TIMES, Fact, Record
-from antiphon.testing.scenarios.misspellings import suggestion
+from antiphon.testing.scenarios.judging import conditions, misspellings
+from antiphon.testing.scenarios.judging.conditions import SLACK, Unknown, evaluate, finds, holds
+from antiphon.testing.scenarios.judging.facts import AT_THE_BACKEND, KINDS, TIMES, Fact, Record
+from antiphon.testing.scenarios.judging.misspellings import suggestion
 
 
 def _amount(amount: float | str) -> float | str:

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from antiphon.testing.scenarios.facts import Record
+from antiphon.testing.scenarios.judging.facts import Record
 
 
 @dataclass(slots=True)

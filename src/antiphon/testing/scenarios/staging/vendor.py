@@ -7,10 +7,10 @@ from functools import partial
 from antiphon.ports.provider import ConnectionExpiring, Emit, Provider, ProviderEvent, ProviderSession, SessionSettings
 from antiphon.providers.network.client import Refused, Target
 from antiphon.testing import vendors
-from antiphon.testing.scenarios.facts import Fact
-from antiphon.testing.scenarios.faults import Faults
-from antiphon.testing.scenarios.model import Script
-from antiphon.testing.scenarios.schema import MAX_CALL_S
+from antiphon.testing.scenarios.format.settings import MAX_CALL_S
+from antiphon.testing.scenarios.judging.facts import Fact
+from antiphon.testing.scenarios.staging.faults import Faults
+from antiphon.testing.scenarios.staging.model import Script
 from antiphon.testing.tones import WORD_S
 from antiphon.testing.vendors.peer import Peer
 

@@ -8,8 +8,8 @@ from antiphon.models.end_of_turn import HybridTurnDetector, SilenceTimer
 from antiphon.models.speech_detection import SileroDetector
 from antiphon.ports.models import SpeechDetector, SpeechEdge, SpeechStream, TurnCues, TurnDetector
 from antiphon.runtime.options import Flags
-from antiphon.testing.scenarios.model import Script
-from antiphon.testing.scenarios.schema import Run
+from antiphon.testing.scenarios.format.schema import Run
+from antiphon.testing.scenarios.staging.model import Script
 from antiphon.testing.tones import LoudnessDetector
 
 IN_TRANSIT_S = 0.1  # for the last of a line to arrive

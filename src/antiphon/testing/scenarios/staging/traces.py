@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from antiphon.app.insight.live import Telemetry
 from antiphon.app.insight.otel import OpenTelemetry
 from antiphon.app.insight.settings import TelemetrySettings
-from antiphon.testing.scenarios.facts import Record
+from antiphon.testing.scenarios.judging.facts import Record
 
 
 class Traces(Telemetry):

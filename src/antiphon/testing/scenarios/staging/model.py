@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import chain
 
 from antiphon.core.context import ContextItem, Message, ToolExchange
-from antiphon.testing.scenarios.checks import Amount
-from antiphon.testing.scenarios.conditions import Unknown, evaluate, finds
-from antiphon.testing.scenarios.facts import Fact, Record
-from antiphon.testing.scenarios.recordings import Recording
-from antiphon.testing.scenarios.schema import Rule, Run, Step
+from antiphon.testing.scenarios.format.schema import Rule, Run, Step
+from antiphon.testing.scenarios.judging.checks import Amount
+from antiphon.testing.scenarios.judging.conditions import Unknown, evaluate, finds
+from antiphon.testing.scenarios.judging.facts import Fact, Record
+from antiphon.testing.scenarios.staging.recordings import Recording
 from antiphon.testing.tones import ToneSpeech
 
 # How a note is passed to a model that has no role for one.

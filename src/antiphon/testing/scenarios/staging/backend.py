@@ -12,8 +12,9 @@ from antiphon.agent.tools import Tool, ToolPolicy, resolve_tools
 from antiphon.errors import ToolError
 from antiphon.ports.provider import ToolSpec
 from antiphon.runtime.session import Session
-from antiphon.testing.scenarios.facts import Record
-from antiphon.testing.scenarios.schema import Run, ToolOptions
+from antiphon.testing.scenarios.format.schema import Run
+from antiphon.testing.scenarios.format.settings import ToolOptions
+from antiphon.testing.scenarios.judging.facts import Record
 
 
 def runs_for_real(tool: Tool, run: Run) -> bool:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from antiphon.audio.resampling import Resampler
 from antiphon.errors import AntiphonError
 from antiphon.testing.caller import Sound
-from antiphon.testing.scenarios.schema import Line
-from antiphon.testing.scenarios.wire import LineCaller
+from antiphon.testing.scenarios.format.settings import Line
+from antiphon.testing.scenarios.staging.wire import LineCaller
 from antiphon.testing.tones import ToneSpeech
 from antiphon.transports.device.hardware import DEFAULT, PERIOD_MS, PERIODS, RATE, Device, Exchange, Kind, SoundSystem
 from antiphon.transports.device.sound_card import CardSettings, SoundCard

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from antiphon.testing.scenarios.facts import FLAGS, Record
+from antiphon.testing.scenarios.judging.facts import FLAGS, Record
 
 SLACK = 1e-4  # for sums of floating-point times, and far below one frame
 NAME = r"[a-z_][a-z0-9_]*"

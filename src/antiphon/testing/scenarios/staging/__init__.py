@@ -1,0 +1,1 @@
+"""All that surrounds the session in a run, and takes its steps."""
