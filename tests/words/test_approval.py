@@ -65,3 +65,9 @@ def test_a_plain_yes_settles_words_that_would_be_unclear_alone():
 def test_the_languages_of_the_other_voices_have_a_plain_yes_and_no(language, yes, no, unclear):
     assert [judge_reply(reply, language=language) for reply in (yes, no, unclear)] == ["yes", "no", "unclear"]
     assert judge_reply(yes, language="en") == "unclear"
+
+
+@pytest.mark.parametrize("reply", ["send it", "please pay now", "book it", "отправляйте", "付吧"])
+def test_urging_one_action_is_no_yes_to_another(reply):
+    assert judge_reply(reply, read_back="May we record this call?") == "unclear"
+    assert judge_reply(reply, read_back="Book the table and pay 40 euros?") == "yes"

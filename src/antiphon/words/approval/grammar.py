@@ -57,7 +57,7 @@ APPROVING = re.compile(
     )
 )
 
-# These name the action, so they approve only when the read-back is not about undoing one.
+# These name an action, so alone they approve only a read-back about that kind of action, and never its undoing.
 URGING = re.compile(
     _any(
         f"{_MAY}(?:book|send|pay|buy|order|reserve|schedule|submit|transfer|process) {_OBJECT}",
@@ -67,6 +67,15 @@ URGING = re.compile(
         "(?:转|发|付|订|下单|支付)吧",
     )
 )
+
+# A phrase that has a word of one of these kinds needs a read-back that has one too.
+KINDS_OF_ACTION = [
+    re.compile(r"\b(?:send|pay|transfer|transaction|process|submit|отправ|перев|оплат)|[转发付]"),
+    re.compile(r"\b(?:pay|buy|order|purchas|ticket|process|submit|request|оплат|оформ|заказ|куп)|[付买]|[下订]单"),
+    re.compile(
+        r"\b(?:book|reserv|schedul|appointment|table|ticket|submit|request|оформ|(?:за)?брон|запис(?:ать|ь) на)|[订约]"
+    ),
+]
 
 # Harmless beside a yes, but no yes by themselves.
 NEUTRAL = re.compile(

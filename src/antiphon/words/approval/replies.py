@@ -88,6 +88,12 @@ def _only_seems_to_approve(sentence: str) -> bool:
     return bool(is_weak or grammar.FALSE_FRIENDS.search(sentence))
 
 
+def _urges(phrase: str, asked: str) -> bool:
+    if not grammar.URGING.fullmatch(phrase):
+        return False
+    return not asked or any(kind.search(phrase) and kind.search(asked) for kind in grammar.KINDS_OF_ACTION)
+
+
 def _is_all_approval(words: list[str], asked: str, basics: grammar.Basics | None) -> bool:
     """Whether the words divide into known phrases, of which at least one approves."""
     approving, neutral = [grammar.APPROVING], [grammar.NEUTRAL]
@@ -96,7 +102,7 @@ def _is_all_approval(words: list[str], asked: str, basics: grammar.Basics | None
         neutral.append(basics.neutral)
     undoing = grammar.UNDOING.search(asked)
     if not undoing:
-        approving.append(grammar.URGING)
+        neutral.append(grammar.URGING)
     elif grammar.ONLY_A_LEAD_IN.fullmatch(asked[: undoing.start()]):
         neutral.append(re.compile(grammar.UNDOING_ECHO.format(verb=undoing[0])))
     if not grammar.SCHEDULED.search(asked):
@@ -107,7 +113,7 @@ def _is_all_approval(words: list[str], asked: str, basics: grammar.Basics | None
             continue
         for end in range(start + 1, min(start + MAX_PHRASE_WORDS, len(words)) + 1):
             phrase = _join(words[start:end])
-            if any(pattern.fullmatch(phrase) for pattern in approving):
+            if any(pattern.fullmatch(phrase) for pattern in approving) or (not undoing and _urges(phrase, asked)):
                 approved_up_to[end] = True
             elif any(pattern.fullmatch(phrase) for pattern in neutral):
                 approved_up_to[end] = approved_up_to[start] or approved_up_to.get(end, False)
