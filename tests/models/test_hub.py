@@ -87,7 +87,7 @@ async def test_one_file_of_a_repository_can_be_named(stand_in):
 
 async def test_a_wrong_name_gets_one_line(stand_in):
     [line] = (await stand_in.fetch("acme/typo")).splitlines()
-    assert "no such model in acme/typo" in line
+    assert "has no acme/typo" in line
 
 
 async def test_a_short_download_gets_one_line_and_the_next_try_works(stand_in):

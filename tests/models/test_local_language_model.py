@@ -199,3 +199,31 @@ async def test_a_file_that_is_no_model_gets_one_line(tmp_path, capfd):
     with pytest.raises(ProviderError, match=r"Could not load the language model .*notes\.gguf"):
         await LlamaModel(LlamaSettings(model=str(tmp_path / "notes.gguf"))).warm()
     assert capfd.readouterr() == ("", "")
+
+
+async def test_a_no_to_a_read_back_that_was_said_again_is_told_as_a_refusal(model):
+    refused = ToolExchange("1", "transfer", '{"payee": "Anna", "euros": 20}', "Not done: the user did not approve it.")
+    again = [Message("assistant", "Send 20 euros to Anna?"), Message("user", "Why do you ask?")]
+    again += [Message("assistant", "To be sure. Send 20 euros to Anna?"), Message("user", "No.")]
+    assert (
+        await answer(model, "Send 20 euros to Anna.", refused, *again, tools=TOOLS) == "All right, I have not done it."
+    )
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [["150 euros to enter"], ["Can you block my card?", "No. Can you call the bank?", "Send twenty euros."]],
+    ids=["the amount", "other talk"],
+)
+async def test_a_payee_is_not_made_out_of_other_words(model, turns):
+    assert await answer(model, *turns, tools=TOOLS) in (
+        "Could you tell me the payee?",
+        ("transfer", {"payee": "enter", "euros": 150}),
+    )
+
+
+async def test_the_weather_is_not_made_up_unless_the_instructions_give_it(model):
+    question = Message("user", "What's the weather like today?")
+    assert await answer(model, question) == "Sorry, I have no way to look that up."
+    told = [item async for item in model.reply(Prompt("Today's weather is foggy.", [question]))]
+    assert "fog" in "".join(told[:-1])

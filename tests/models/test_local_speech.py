@@ -149,3 +149,11 @@ async def test_dictated_digits_are_not_taken_for_noise(speaker, recogniser):
     for _ in range(3):  # the voice differs each time
         digits = await spoken(speaker, "two seven double five... nine one seven three, um, seven nine one")
         assert (await recogniser.transcribe(Utterance(digits, RATE))).text
+
+
+async def test_a_stop_that_has_lost_its_first_sound_is_still_a_stop(speaker, recogniser):
+    heard = []
+    for word in ("Stop!", "Stop.", "stop"):
+        pcm = resample(await spoken(speaker, word), RATE, 8000)
+        heard.append((await recogniser.transcribe(Utterance(bytes(4000) + pcm + bytes(2000), 8000, "en"))).text)
+    assert {text.strip(".!").lower() for text in heard} == {"stop"}

@@ -78,7 +78,7 @@ def cached(name: str, build: Callable[[Path, Path], None]) -> Path:
                 shutil.rmtree(downloads, ignore_errors=True)
     except OSError as error:
         raise model_error(
-            f"Could not prepare {entry}: {error.strerror or first_line(error)}. "
+            f"Could not prepare {entry}: {first_line(error)}. "
             "Check the model's files and the disk, or set ANTIPHON_MODEL_DIR to another folder."
         ) from error
     return entry
@@ -87,6 +87,7 @@ def cached(name: str, build: Callable[[Path, Path], None]) -> Path:
 def list_files(repository: str) -> list[str]:
     from huggingface_hub import list_repo_files
 
+    print(f"Looking up {repository}.", file=sys.stderr)  # with no network, the client tries for half a minute
     with _reaching(repository):
         return list_repo_files(repository)
 
@@ -94,13 +95,16 @@ def list_files(repository: str) -> list[str]:
 def download(repository: str, files: Sequence[str], folder: Path) -> list[Path]:
     from huggingface_hub import hf_hub_download
 
-    print(f"Downloading {repository}. This happens once.", file=sys.stderr)
-    with _reaching(repository):
-        return [Path(hf_hub_download(repository, file, local_dir=folder)) for file in files]
+    print(f"Downloading {repository} and preparing it. This happens once.", file=sys.stderr)
+    paths = []
+    for file in files:
+        with _reaching(f"{repository}/{file}"):
+            paths.append(Path(hf_hub_download(repository, file, local_dir=folder)))
+    return paths
 
 
 @contextmanager
-def _reaching(repository: str) -> Iterator[None]:
+def _reaching(name: str) -> Iterator[None]:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its retries would bury the one line that matters
     try:
         yield
@@ -109,8 +113,10 @@ def _reaching(repository: str) -> Iterator[None]:
         status = getattr(response, "status_code", None)
         if status in (401, 403, 404):
             raise model_error(
-                f"The hub has no such model in {repository} (HTTP {status}). "
-                "Check the name, or set HF_TOKEN if it is private."
+                f"The hub has no {name} (HTTP {status}). Check the name, or set HF_TOKEN if it is private."
             ) from error
         cause = first_line(error.__cause__ or error).rstrip(".")
-        raise model_error(f"Could not download {repository}: {cause}. Check the connection and try again.") from error
+        raise model_error(
+            f"Could not download {name}: {cause}. "
+            f"Check the connection, or copy {cache_folder()} from a machine that has the models."
+        ) from error

@@ -51,7 +51,7 @@ def fields(tool: ToolSpec) -> dict[str, Schema]:
 
 def share_said(phrase: str, text: str) -> float:
     """The share of the phrase's words that are in the text."""
-    wanted, said = words(phrase), words(text)
+    wanted, said = words(phrase), set(words(text))
     telling = [word for word in wanted if word not in _COMMON] or wanted
     return sum(any(_alike(word, other) for other in said) for word in telling) / max(1, len(telling))
 

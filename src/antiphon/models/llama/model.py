@@ -68,7 +68,7 @@ class LlamaModel:
                 return
             note = Message("user", f"(You can do this, but first ask me for: {choice.wanted}.)")
             prompt = replace(prompt, context=[*prompt.context, note])
-        if engine.server.small and (words := plain_words(prompt.context)):
+        if engine.server.small and (words := plain_words(prompt.instructions, prompt.context)):
             yield words
             return
         tokens = await LANE.run(partial(self._fit, engine.server, prompt), due)
@@ -90,10 +90,11 @@ class LlamaModel:
         due = time.monotonic() + _PRIMING_S
         with contextlib.suppress(ProviderError):  # the reply will meet the same error, and report it
             engine = await self._engine.get()
-            await engine.prime(await LANE.run(partial(self._fit, engine.server, prompt, unfinished=True), due), due)
+            # In the order in which a first request for a tool needs them.
             tools = labelled_tools(engine, prompt.tools)
             for examples in (labelling_examples(tools), FILLING_EXAMPLES) if tools else ():
                 await engine.prime(await engine.tokens(examples, due), due)
+            await engine.prime(await LANE.run(partial(self._fit, engine.server, prompt, unfinished=True), due), due)
 
     def _load(self) -> Engine:
         hub.require("xllamacpp", "gguf")

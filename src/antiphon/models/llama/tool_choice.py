@@ -60,8 +60,9 @@ class Missing:
 
     @property
     def question(self) -> str:
-        counted = all(evidence.is_number(schema) and name.endswith("s") for name, schema in self.fields.items())
-        return f"How many {self.wanted}?" if counted else f"Could you tell me the {self.wanted}?"
+        """A count such as "euros" fits no list, so it is asked for last, by itself."""
+        named = {n: s for n, s in self.fields.items() if not (evidence.is_number(s) and n.endswith("s"))}
+        return f"Could you tell me the {Missing(named).wanted}?" if named else f"How many {self.wanted}?"
 
 
 def labelled_tools(engine: Engine, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
@@ -109,7 +110,7 @@ class ToolChooser:
             return correction
         thread = _thread(context)
         if tool := await self._label(turn.text):
-            values = await self._fill(tool, thread if self._server.small else context[-_RECENT_ITEMS:])
+            values = await self._fill(tool, _about(tool, thread) if self._server.small else context[-_RECENT_ITEMS:])
             return _request(tool, _carried_over(tool, context) | values)
         notes = self._context[len(context) - 1]
         if isinstance(notes, Message) and (called := commands.awaited_answer(self._commands, notes.text, turn.text)):
@@ -184,6 +185,10 @@ class ToolChooser:
             if value is not None and not (self._server.small and self._invented(tool, schema, value, values)):
                 values[name] = value
             text += f" {inert(json.dumps(values.get(name), ensure_ascii=False))}, "
+        if self._server.small:
+            # Made to guess a name, it may copy the amount.
+            amounts = {str(value) for name, value in values.items() if evidence.is_number(fields[name])}
+            return {n: v for n, v in values.items() if not (_is_free_text(fields[n], v) and v in amounts)}
         return values
 
     async def _value(self, text: str, schema: evidence.Schema) -> Any:
@@ -192,10 +197,10 @@ class ToolChooser:
             return await LANE.run(partial(self._server.json_value, prompt, slot, schema), self._due)
 
     def _invented(self, tool: ToolSpec, schema: evidence.Schema, value: Any, others: dict[str, Any]) -> bool:
-        """Free text that nobody said, or that only echoes the tool's own words or another argument."""
+        """Free text that neither the user nor a tool gave, or that only echoes the tool's own words or another argument."""
         if not _is_free_text(schema, value):
             return False
-        known = " ".join(text for _, text in map(line, self._context[-_RECENT_ITEMS:]))
+        known = " ".join(text for role, text in map(line, self._context[-_RECENT_ITEMS:]) if role == "user")
         echoes = " ".join([tool.name, _summary(tool), *evidence.fields(tool), *map(str, others.values())])
         return evidence.share_said(value, known) < 0.5 or evidence.share_said(value, echoes) == 1
 
@@ -219,6 +224,12 @@ def _thread(context: Sequence[ContextItem]) -> list[Message]:
             break
         thread.insert(0, item)
     return thread
+
+
+def _about(tool: ToolSpec, thread: list[Message]) -> list[Message]:
+    """The thread, less any earlier talk of something else."""
+    begun = (i for i, item in enumerate(thread) if item.role == "user" and evidence.relevance(tool, item.text))
+    return thread[next(begun, -1) :]
 
 
 def _carried_over(tool: ToolSpec, context: Sequence[ContextItem]) -> dict[str, Any]:

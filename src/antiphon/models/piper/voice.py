@@ -40,7 +40,8 @@ class Voice:
 
     def render(self, text: str, pace: float = 1) -> Iterator[Speech]:
         rate, hop = self._config.sample_rate, self._config.hop_length
-        sentences = [sentence for sentence in self._piper.phonemize(text) if _sounds(sentence)]
+        # With no gap to begin from, a voice swallows its first consonant, and "send fifty" sounds like "one fifty".
+        sentences = [[" ", *sentence] for sentence in self._piper.phonemize(text) if _sounds(sentence)]
         words = self._word_sounds(text, sum(map(_sounds, sentences)))
         position = 0  # in samples, of the next sentence's start; below zero by the silence that was cut
         sounds_before = 0

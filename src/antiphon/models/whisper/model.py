@@ -6,6 +6,7 @@ and the end of a full window, encoded once, is joined on after it.
 """
 
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -115,7 +116,9 @@ class WhisperModel:
             speech = unit_samples(apology(RATE)[1])
             np.save(target / "ending.npy", np.asarray(self._encode(speech, _FULL_FRAMES))[:, -_ENDING_STATES:])
 
-        return np.asarray(np.load(hub.cached(hub.entry_name("ending", folder), build) / "ending.npy"))
+        # By content, since a copy of the cache has new dates and may be read-only.
+        checksum = zlib.crc32(np.memmap(folder / "model.bin", mode="r").data)
+        return np.asarray(np.load(hub.cached(f"ending-{checksum:08x}", build) / "ending.npy"))
 
 
 def _chances(logits: Any) -> NDArray[np.float32]:
