@@ -1,4 +1,5 @@
 import hashlib
+import sys
 from pathlib import Path
 
 import av
@@ -129,6 +130,15 @@ def test_a_recording_that_is_cut_short_is_used_with_a_warning(tmp_path, caplog, 
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert 1 < len(read_audio(path, 16_000)) / 32_000 < 2.5
     assert f"{name} is cut short" in caplog.text
+
+
+def test_without_ffmpeg_a_wav_is_read_and_another_format_names_the_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    soundfile.write(tmp_path / "in.wav", np.frombuffer(tone(440, 1, 16_000), np.int16), 16_000)
+    assert_is_the_tone(tmp_path / "in.wav")
+    (tmp_path / "memo.m4a").write_bytes(b"\0\0\0\x1cftypM4A " + bytes(100))
+    with pytest.raises(AntiphonError, match='needs the "media" extra'):
+        read_audio(tmp_path / "memo.m4a", 16_000)
 
 
 def test_a_playlist_does_not_bring_in_another_file(tmp_path, monkeypatch):
