@@ -30,9 +30,18 @@ def start(machine):
     return key
 
 
-def live_sessions(machine, key):
+def get(machine, key, path):
     headers = {"Authorization": f"Bearer {key}"}
-    metrics = httpx.get(f"http://{machine.address}/metrics", headers=headers, trust_env=False, verify=False).text
+    return httpx.get(f"http://{machine.address}{path}", headers=headers, trust_env=False, verify=False, timeout=30)
+
+
+def stored_lines(machine, key):
+    sessions = get(machine, key, "/api/sessions").json()["sessions"]
+    return sum(len(get(machine, key, f"/api/sessions/{each['id']}").json()["entries"]) for each in sessions)
+
+
+def live_sessions(machine, key):
+    metrics = get(machine, key, "/metrics").text
     return float(re.search(r"^antiphon_sessions_live (.+)", metrics, re.MULTILINE)[1])
 
 
@@ -42,7 +51,7 @@ async def test_workers_share_a_key_replace_the_dead_and_drain_on_sigterm(machine
         await call.ask("plums")
         victim = await call.pid()
         (survivor,) = machine.workers() - {victim}
-        await asyncio.sleep(1)  # the transcript is written four times a second
+        await asyncio.to_thread(wait_for, lambda: stored_lines(machine, key) >= 4)  # two questions and answers
         os.kill(victim, signal.SIGKILL)
         await eventually(lambda: call.resumed_at and len(machine.workers() - {victim}) == 2)
         assert await call.ask("recall") == "plums, who, recall"
