@@ -62,7 +62,15 @@ async def test_a_transfer_waits_for_a_payment_that_was_asked_for_with_it():
         await call.until("approval.armed")
         await sleep(0.5)
         await call.ask("yes")
-    assert paid == [5]
+    assert paid == [5] and heard(call)[-1] == "Result: Sent." and not call.payloads("call.transferred")
+    assert "call this one again" in str(call.transcript)
+
+
+@virtual_time
+async def test_a_silent_call_ends_however_often_its_connection_is_renewed():
+    async with call_on("speko-xai", Agent(), {}, rate=8000, frame_s=0.1) as call:
+        assert (await call.session.wait_ended()).reason == "idle"
+    assert call.payloads("provider.reconnected")
 
 
 # The gate
@@ -151,6 +159,16 @@ async def test_no_part_of_a_secret_reaches_the_history(how):
 
 
 @virtual_time
+async def test_a_typed_refusal_ends_secure_entry_and_is_no_secret():
+    async with call_on("cascade", Agent(tools=[card]), {"take": Use("card")}) as call:
+        await call.caller.say("take my card")
+        await call.until("secure_entry.requested")
+        call.session.send_text("cancel")
+        await sleep(5)
+    assert ("user", "cancel") in call.transcript and "chose not to enter" in str(call.transcript)
+
+
+@virtual_time
 async def test_a_caller_who_is_keying_in_a_secret_is_not_idle():
     async with call_on("cascade", Agent(idle_end_s=5), {}) as call:
         entry = asyncio.create_task(call.session.secure_entry("card", "Key it in."))
@@ -164,11 +182,12 @@ async def test_a_caller_who_is_keying_in_a_secret_is_not_idle():
 
 @virtual_time
 async def test_hold_on_is_no_refusal_of_consent_and_silence_is_not_recorded_as_the_users():
-    async with call_on("cascade", Agent(consent=Consent(required=["recording"])), {}) as call:
+    async with call_on("cascade", Agent(greeting="Hello.", consent=Consent(required=["recording"])), {}) as call:
         await call.until("approval.armed")
         await call.caller.say("hold on")
         assert (await call.session.wait_ended()).reason == "no_consent"
     assert call.payloads("consent.changed") == [{"kind": "recording", "given": False, "by": "silence"}]
+    assert "Hello." not in heard(call)
 
 
 @virtual_time
@@ -204,6 +223,16 @@ async def test_a_handover_by_the_applications_own_tool_is_followed_by_one_reply(
     async with call_on("cascade", Agent(tools=[route]), {"bill": Use("route")}) as call:
         await call.ask("billing please")
     assert heard(call) == ["Result: Handed over."]
+
+
+@virtual_time
+async def test_routing_on_the_users_words_is_followed_by_one_reply():
+    async with call_on("cascade", Agent(), {}) as call:
+        await call.caller.say("billing please")
+        await call.until("user.transcript.final")
+        await call.session.hand_over(Agent(name="billing"))
+        await sleep(15)
+    assert len(heard(call)) == 1
 
 
 @virtual_time

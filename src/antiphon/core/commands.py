@@ -15,6 +15,7 @@ Answer = Literal[
     "repeat",
     "in_progress",
     "tell_first",
+    "close_later",
     "abandoned",
     "declined",
     "unconfirmed",

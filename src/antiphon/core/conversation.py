@@ -29,7 +29,7 @@ class Conversation:
         self._agent = AgentSide(self._step, self._operations, self._gate)
         self._user = UserSide(self._step, self._agent, self._operations, self._gate)
         self._listener_present = True
-        self._ended = False
+        self._connected_before = self._ended = False
 
     @property
     def policy(self) -> Policy:
@@ -67,7 +67,9 @@ class Conversation:
             case inputs.Connected():
                 self._user.connected(event)
                 self._operations.defer_answers = event.continues
-                self._agent.user_is_there()
+                if not self._connected_before:  # a silent call must end however often its connection is renewed
+                    self._agent.user_is_there()
+                self._connected_before = True
             case inputs.AgentChanged():
                 self._step.policy = replace(self.policy, **asdict(event))
             case inputs.ProviderLost():
@@ -201,7 +203,7 @@ class Conversation:
             turn.reply_failed = not (event.status == "cancelled" and self._user.link.turn_control == "provider")
         elif event.status == "cancelled":
             if turn:
-                turn.cut_answer = True
+                turn.cut = response.purpose
             self._agent.end_answer("interrupted")
         elif event.status == "vetoed":
             self._agent.end_answer("failed")
@@ -250,8 +252,6 @@ class Conversation:
         if operation.call.effect in ("read", "refused"):
             return True
         if self._user.turn or (response and (operation.call.effect == "closing" or response.generation != "completed")):
-            return False
-        if operation.call.effect == "closing" and self._operations.has_work_for(operation.call.response_id):
             return False
         if not (operation.call.confirm or self._step.due(self._user.settled_ms)):
             return False

@@ -5,6 +5,10 @@
 
 A write that needs no approval goes from screening to recording. Up to `running` an operation can be dropped; from
 there on it is only ever waited for.
+
+The calls of one response make a round, and `rounds_done` counts those that are fully answered. A reply notes that count
+when it is asked for, as `results_seen`, so comparing the two tells whether it knows every result. The agent's side
+keeps the count that the user has been told of, and the user's side the count at their last turn, which bounds a loop.
 """
 
 from dataclasses import dataclass
@@ -64,9 +68,6 @@ class Operations:
     def find(self, *states: State) -> list[Operation]:
         return [operation for operation in self.open.values() if operation.state in states]
 
-    def has_work_for(self, response_id: str | None) -> bool:
-        return any(o.call.response_id == response_id and o.call.effect != "closing" for o in self.open.values())
-
     def add(self, call: ToolRequested) -> Operation | None:
         if call.call_id in self._seen:
             return None
@@ -100,6 +101,8 @@ class Operations:
     def start(self, operation: Operation) -> None:
         if operation.call.effect == "refused":
             self.answer(operation, "result")
+        elif operation.call.effect == "closing" and self._has_untold_work(operation.call.response_id):
+            self.answer(operation, "close_later")
         elif operation.call.effect != "write":
             self.run(operation)
         elif not self._answered_as_repeat(operation):
@@ -198,6 +201,10 @@ class Operations:
         for operation in slow:
             operation.hold_ms = self._step.now_ms + HOLD_AGAIN_MS
         return True
+
+    def _has_untold_work(self, response_id: str | None) -> bool:
+        others = (operation.call for operation in self.open.values() if operation.call.effect != "closing")
+        return response_id in self._to_tell or any(call.response_id == response_id for call in others)
 
     def _answered_as_repeat(self, operation: Operation) -> bool:
         call = operation.call

@@ -6,7 +6,7 @@ judged by its words where they are known, and by the clock where they need not b
 
 from dataclasses import dataclass, field, replace
 
-from antiphon.core.commands import Transcribe
+from antiphon.core.commands import Purpose, Transcribe
 from antiphon.core.inputs import Connected, Source, SpeechStarted, SpeechStopped, WordsJudged
 from antiphon.core.responses import Response
 from antiphon.core.step import Step
@@ -27,25 +27,32 @@ class Turn:
     id: str
     started_ms: int
     confirmed: bool  # the provider knows of it
+
+    # Its sound
     speaking: set[Source] = field(default_factory=set)
-    stretches: int = 0  # of sound, as detected here
-    vendor_heard_end: bool = False
-    vendor_sign_ms: int = 0  # when the vendor last showed that it is working on this turn
+    stretches: int = 0  # as detected here
     resumed_ms: int = 0
     stopped_ms: int = 0
-    wait_ms: int = 0
-    respond: bool = True
-    revision: int = 0
+    wait_ms: int = 0  # the silence that will end it
+    vendor_heard_end: bool = False
+    vendor_sign_ms: int = 0  # when the vendor last showed that it is working on this turn
+
+    # Its words
+    revision: int = 0  # rises with each new sound and each request for words, so that stale ones can be told
     transcribing: bool = False
     probed_ms: int = 0
     words: WordsJudged | None = None  # of all that was said
     earlier_words: WordsJudged | None = None  # of what was said before the last sound
+    noise: bool = False  # no reason to pause: it was found to have no words, or its sound has passed
+
+    # Its reply
+    respond: bool = True
     reply: Response | None = None  # held until the turn is committed
     reply_failed: bool = False  # so it is not asked for again until somebody is waiting
-    noise: bool = False  # no reason to pause: it was found to have no words, or its sound has passed
-    spoke_over: str | None = None  # a response that it could not interrupt
-    cut_answer: bool = False
-    cut_reply: bool = False  # that answer was the model's
+
+    # What it did to the agent
+    cut: Purpose | None = None  # the kind of response that it cut short
+    spoke_over: str | None = None  # the id of a response that it could not interrupt
     held_line: bool = False  # it kept the call from ending, so even a bare "wait" is answered
 
     @property
@@ -131,7 +138,7 @@ class Turn:
         if self.words:
             # The vendor's model hears the sound itself, so a long turn stands even if its transcription failed.
             return speech if self.words.meaning == "nothing" and not self.brief else self.words
-        if self.noise and not self.cut_answer:
+        if self.noise and not self.cut:
             return nothing if step.due(self.stopped_ms + VENDOR_LIMIT_MS) else None
         if not (gated or (overlapping and self.brief)):
             return speech

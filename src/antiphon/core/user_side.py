@@ -42,6 +42,11 @@ class UserSide:
     def held_reply(self) -> Response | None:
         return self.turn.reply if self.turn else None
 
+    @property
+    def _protected_answer(self) -> Response | None:
+        answer = self._agent.answer
+        return answer if answer and self._step.policy.protects(answer.purpose) else None
+
     def connected(self, link: Connected) -> None:
         self.link = link
         if self.turn:
@@ -53,7 +58,7 @@ class UserSide:
         # A vendor that ends turns itself will not reply again if this sound turns out to be a breath.
         if self.link.turn_control != "provider" or speech.source == "provider":
             self.withdraw_reply()
-        if speech.source == "button":
+        if speech.source == "button" and not self._protected_answer:
             self._take_floor()
 
     def speech_found(self) -> None:
@@ -119,7 +124,7 @@ class UserSide:
 
     def pauses(self, answer: Response) -> bool:
         turn = self.turn
-        if turn is None or turn.noise or self._step.policy.protects(answer.purpose):
+        if turn is None or turn.noise or self._protected_answer:
             return False
         if answer.playback == "paused" or answer.false_pauses < FALSE_PAUSES:
             return True
@@ -131,8 +136,8 @@ class UserSide:
             return
         turn.bound_speech(step)
         turn.ask_for_words(step, link, overlapping=answer is not None)
-        if answer and self._step.policy.protects(answer.purpose):
-            turn.spoke_over = answer.id
+        if protected := self._protected_answer:
+            turn.spoke_over = protected.id
             return
         if turn.speaking:
             if answer and turn.confirmed and not link.previews and step.due(turn.started_ms + LONG_OVERLAP_MS):
@@ -143,7 +148,7 @@ class UserSide:
         words = turn.verdict(step, link, overlapping=answer is not None, gated=gated)
         if words is None:
             return
-        nod = words.meaning == "backchannel" and self._step.policy.backchannels and not turn.cut_answer
+        nod = words.meaning == "backchannel" and self._step.policy.backchannels and not turn.cut
         if words.meaning == "nothing" or nod:
             if self._has_vendors_reply(turn) and step.due(turn.stopped_ms + RESUME_AFTER_MS):
                 self._pass_over(turn, words)
@@ -166,14 +171,13 @@ class UserSide:
             turn.held_line |= bool(agent.ending) or any(o.call.effect == "closing" for o in operations.find("waiting"))
         if agent.ending and not agent.ending.firm:
             agent.ending = None
-        if agent.answer and self._step.policy.protects(agent.answer.purpose):
-            operations.abandon(agent.answer.id)
+        if protected := self._protected_answer:
+            operations.abandon(protected.id)
             return
         if turn and turn.spoke_over:
             operations.abandon(turn.spoke_over)
         if turn and agent.answer:
-            turn.cut_answer = True
-            turn.cut_reply |= agent.answer.purpose == "reply"
+            turn.cut = agent.answer.purpose
             if turn.reply and self.link.withdraws:
                 # The vendor made this reply believing that all of the last one had been heard.
                 self.withdraw_reply()
@@ -212,10 +216,10 @@ class UserSide:
         self.settled_ms = turn.ends_ms
         self.untranscribed = None if words.final else (turn.id, self._step.now_ms)
         wants_reply = self._apply(
-            words, self._earliest_onset_ms(turn), cut_answer=turn.cut_answer and not turn.held_line
+            words, self._earliest_onset_ms(turn), cut_answer=bool(turn.cut) and not turn.held_line
         )
         # The gate takes a brief turn for its own, but the question that the cut reply was to answer still stands.
-        wants_reply |= turn.cut_reply and self._gate.operation is not None
+        wants_reply |= turn.cut == "reply" and self._gate.operation is not None
         wants_reply &= turn.respond
         self._operations.close_rounds(None)
         if wants_reply:
@@ -255,7 +259,7 @@ class UserSide:
         if words.meaning == "nothing":
             if answer := self._agent.answer:
                 answer.false_pauses += 1
-            elif (turn.cut_answer or not turn.brief) and turn.confirmed and self._repeat_requests < MAX_REPEAT_REQUESTS:
+            elif (turn.cut or not turn.brief) and turn.confirmed and self._repeat_requests < MAX_REPEAT_REQUESTS:
                 self._repeat_requests += 1
                 self._agent.responses.queue("phrase", "please_repeat")
         self.discard()

@@ -28,6 +28,7 @@ _ANSWERS: dict[Answer, str] = {
     "repeat": "This was already done, and has not been done again. Tell the user so. Its result was: {earlier}",
     "in_progress": "The same request is already under way. It will not be done twice.",
     "tell_first": "Not done. First tell the user the outcome of what they approved, then ask if they want this too.",
+    "close_later": "Not done yet. First tell the user the outcome of the other calls, then call this one again, alone.",
     "abandoned": "Not done: the user went on speaking.",
     "declined": "Not done: the user did not approve it. If they gave other values, call the tool again with those.",
     "unconfirmed": "Not done: the user never confirmed it.",
@@ -147,11 +148,6 @@ class ToolCalls:
     @property
     def operation_ids(self) -> list[str]:
         return [pending.invocation.operation_id for pending in self._pending.values() if pending.invocation.writes]
-
-    @property
-    def model_is_waiting(self) -> bool:
-        """For a running tool, on whose result it will be asked to speak."""
-        return any(pending.status == _RUNNING and not pending.result for pending in self._pending.values())
 
     def conclude_closing(self, output: str) -> None:
         """The call is about to end, and the tool that is ending it must not go on record as stopped."""

@@ -25,7 +25,7 @@ from antiphon.runtime.actions.people import await_approver
 from antiphon.runtime.actions.recovery import recover, recovery_name
 from antiphon.runtime.actions.secrecy import Scrubber, secret_handle
 from antiphon.runtime.actions.settlement import POLL_S, Settlement
-from antiphon.runtime.actions.time_limit import TimeLimit
+from antiphon.runtime.actions.time_limit import TimeLimit, start_unlogged
 
 logger = logging.getLogger(__name__)
 
@@ -220,7 +220,7 @@ class ToolRunner:
 
 async def _read(job: Job) -> Outcome:
     limit = TimeLimit()
-    task = asyncio.ensure_future(limit.run(job.run))
+    task = start_unlogged(limit.run(job.run))
     try:
         await limit.wait([task], job.tool.timeout)
     finally:

@@ -12,7 +12,7 @@ from antiphon.ports.ledger import LEASE_S, Ledger, Operation, State
 from antiphon.runtime.actions import outcomes
 from antiphon.runtime.actions.invocation import Job
 from antiphon.runtime.actions.outcomes import Outcome, outcome_of
-from antiphon.runtime.actions.time_limit import TimeLimit
+from antiphon.runtime.actions.time_limit import TimeLimit, start_unlogged
 
 logger = logging.getLogger(__name__)
 
@@ -185,9 +185,7 @@ class Settlement:
         self._operation = moved
 
     def _spawn(self, work: Awaitable[Any]) -> asyncio.Future[Any]:
-        task = asyncio.ensure_future(work)
-        # A failure that comes after the outcome is known must not reach the log unscrubbed.
-        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        task = start_unlogged(work)
         self._tasks.append(task)
         return task
 

@@ -44,6 +44,13 @@ class TimeLimit:
             self._restarted_at = asyncio.get_running_loop().time()
 
 
+def start_unlogged(work: Awaitable[Any]) -> asyncio.Future[Any]:
+    """A failure that comes when nobody waits for it any longer must not reach the log unscrubbed."""
+    task = asyncio.ensure_future(work)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return task
+
+
 def waiting_for_caller() -> contextlib.AbstractAsyncContextManager[None]:
     """Within a tool, its time limit starts afresh after this block. The block must have a limit of its own."""
     limit = _current.get()

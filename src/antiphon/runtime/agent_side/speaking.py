@@ -256,7 +256,7 @@ class Speaking:
     def _owes_words(self, utterance: Utterance) -> bool:
         """After a tool's result a model may have nothing to add."""
         last = self._line.context()[-1:]
-        return utterance.purpose == "reply" and not any(isinstance(item, ToolExchange) for item in last)
+        return utterance.request.say is None and not any(isinstance(item, ToolExchange) for item in last)
 
     def _report_generated(self, utterance: Utterance) -> None:
         assert utterance.status is not None

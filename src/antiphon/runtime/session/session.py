@@ -56,6 +56,7 @@ class Session(UserControls):
         self._runner = ToolRunner(self, services.store.ledger, services.served or agent)
         self._parts: Running = Running(self._line, self._runner, self.update)
         self._extras = Extras()
+        self._changing = asyncio.Lock()  # each change of agent builds on the last
         self._messages = 0
 
     async def start(self) -> None:
@@ -82,7 +83,11 @@ class Session(UserControls):
             await asyncio.sleep(0)  # so that a notice which it gives first comes before all else
         self._parts.privacy.ask(reopened=self.reopened)
         if line.agent.greeting and not stored:
-            self.say(fill(line.agent.greeting, line.agent.variables))
+            greeting = fill(line.agent.greeting, line.agent.variables)
+            if self._parts.privacy.settled.is_set():
+                self.say(greeting)
+            else:
+                line.spawn(self._greet_after_consent(greeting))
 
     def finish(self, reason: str = "ended") -> None:
         """End once all that is being said has been heard. If the user speaks first, the call goes on."""
@@ -178,22 +183,24 @@ class Session(UserControls):
 
     async def update(self, *, instructions: str | None = None, tools: Sequence[ToolSource] | None = None) -> None:
         """Replace the agent's instructions or tools for the rest of this call."""
-        agent = self.agent
-        agent = agent if instructions is None else replace(agent, instructions=instructions)
-        await self._become(agent if tools is None else replace(agent, tools=tools), self._extras)
+        async with self._changing:
+            agent = self.agent if instructions is None else replace(self.agent, instructions=instructions)
+            await self._become(agent if tools is None else replace(agent, tools=tools), self._extras)
 
     async def extend(self, *, instructions: str | None = None, tools: Sequence[ToolSource] | None = None) -> None:
         """Set what a client adds to the agent, as far as the profile allows. A tool cannot shadow the agent's."""
-        extras = self._extras
-        extras = extras if instructions is None else replace(extras, instructions=instructions)
-        await self._become(self.agent, extras if tools is None else replace(extras, tools=tools))
+        async with self._changing:
+            extras = self._extras if instructions is None else replace(self._extras, instructions=instructions)
+            await self._become(self.agent, extras if tools is None else replace(extras, tools=tools))
 
     async def hand_over(self, agent: Agent) -> None:
         """Let another agent carry on, with the history, the budget, the hooks and the end-of-call callback."""
-        await self._pass_to(agent)
+        async with self._changing:
+            await self._pass_to(agent)
         self._line.language = agent.language or self.language
         self._line.publish("agent.changed", name=agent.name)
-        if not (self.floor == "user" or self._live.tool_calls.model_is_waiting):  # else it is about to be asked anyway
+        # Otherwise a turn, a tool's result or the greeting will have it speak.
+        if self.idle and self._parts.privacy.settled.is_set() and self._parts.listening.automatic_replies:
             self.reply()
 
     async def transfer(self, to: str, summary: str = "") -> None:
@@ -212,7 +219,7 @@ class Session(UserControls):
         """Ask aloud. True only for a clear yes that came after the whole question had been heard."""
         check_text(question)
         async with waiting_for_caller():
-            await self._live.privacy.asked.wait()
+            await self._live.privacy.settled.wait()  # until then nothing may be listening
             return await asyncio.shield(self._live.questions.ask(question)) == "result"
 
     async def act(self, tool: Tool, /, **arguments: object) -> Outcome:
@@ -267,6 +274,10 @@ class Session(UserControls):
     def spoken_secrets(self) -> frozenset[str]:
         """Codes and passwords that the caller has said, for a tool to pass to `redact` before it stores anything."""
         return frozenset(self._runner.spoken_secrets)
+
+    async def _greet_after_consent(self, greeting: str) -> None:
+        await self._parts.privacy.settled.wait()
+        self.say(greeting)
 
     async def _act(self, tool: Tool, arguments: Mapping[str, object], operation_id: str | None) -> Outcome:
         async with waiting_for_caller():

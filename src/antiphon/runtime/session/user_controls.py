@@ -5,6 +5,7 @@ from functools import partial
 from antiphon.core import inputs
 from antiphon.ports.transport import Transport
 from antiphon.runtime.session.state import MAX_TEXT_CHARS, SessionState, check_text
+from antiphon.words.approval import judge_reply
 
 
 class UserControls(SessionState):
@@ -28,9 +29,11 @@ class UserControls(SessionState):
             self._parts.keypad.press(digit)
 
     def send_text(self, text: str, *, respond: bool = True, text_only: bool = False) -> str:
-        """A typed turn. Returns its id. During secure entry the text is the secret, and the turn only says so."""
+        """A typed turn. Returns its id. During secure entry any text but a refusal is the secret instead."""
         check_text(text)
-        if self.submit_secret(text.strip()):
+        if self._parts.privacy.entry and judge_reply(text, language=self.language or "en") == "no":
+            self._parts.privacy.cancel_entry("the user chose not to enter the value.")
+        elif self.submit_secret(text.strip()):
             text, respond = "(entered securely)", False
         self._live.speaking.text_only_replies = text_only
         return self._live.listening.type(text.strip(), respond=respond)

@@ -12,6 +12,7 @@ from antiphon.words.redaction import redact
 
 GAP_S = 4.0  # after the last key, if no hash sign ends the entry
 MAX_KEYS = 64
+REST_WITHIN_MS = 25_000
 ANSWER_S = 1.5  # a 1 or a 2 must stand alone this long: it may be the start of a corrected amount, such as 150
 
 
@@ -25,7 +26,8 @@ class Keypad:
         self._keep_secret = keep_secret
         self._keys = ""
         self._secret = False
-        self._cut_short = False  # the last secret was ended by a pause, so the next keys may be the rest of it
+        self._rest_until_ms = 0  # after a secret that a pause ended, the next keys may be the rest of it
+        self._may_be_rest = False
         self._gate: ReportGate | None = None  # as it stood at the first key
         self._timer: asyncio.TimerHandle | None = None
 
@@ -34,12 +36,13 @@ class Keypad:
         self._line.submit(KeyPressed())
         if not self._keys:
             self._secret = self._privacy.entry is not None
+            self._may_be_rest = self._line.now_ms() < self._rest_until_ms
             self._gate = self._line.gate if self._line.inbox.conversation.at_gate else None
         if not self._secret:
             self._line.publish("user.keypad")
         self._keys = "" if key == "*" and self._secret else self._keys + key.strip("#")
         if self._secret:
-            self._cut_short = key != "#"
+            self._rest_until_ms = 0 if key == "#" else self._line.now_ms() + REST_WITHIN_MS
         if key == "#" or len(self._keys) >= MAX_KEYS:
             self._enter()
         else:
@@ -66,6 +69,5 @@ class Keypad:
             if then is now or (keys == "2" and then and now and then.call_id == now.call_id):
                 self._line.submit(Decided(approved=keys == "1"))
         else:
-            secret, self._cut_short = self._cut_short or redact(keys) != keys, False
-            shown = self._keep_secret("keypad", keys) if secret else keys
+            shown = self._keep_secret("keypad", keys) if self._may_be_rest or redact(keys) != keys else keys
             self._listening.type(f"(keypad) {shown}", respond=True)

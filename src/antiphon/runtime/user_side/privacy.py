@@ -22,7 +22,7 @@ class Privacy:
         assumed = "processing" not in (*self.policy.required, *self.policy.ask)
         self.consents = {kind: kind in line.call.consents or (kind == "processing" and assumed) for kind in KINDS}
         self.entry: asyncio.Future[str] | None = None
-        self.asked = asyncio.Event()  # other questions wait for this, since nothing may be listening yet
+        self.settled = asyncio.Event()  # the opening questions are over
         self._line = line
         self._microphone = microphone
         self._questions = questions
@@ -40,7 +40,6 @@ class Privacy:
         # A reopened call asks again only for what it would be deaf without.
         wanted = ["processing", *self.policy.required, *(() if reopened else self.policy.ask)]
         self._ask([kind for kind in KINDS if kind in wanted])
-        self.asked.set()
 
     def set(self, kind: ConsentKind, *, given: bool, by: str) -> None:
         self.consents[kind] = given
@@ -78,10 +77,14 @@ class Privacy:
         self.entry.set_result(value)
         return True
 
+    def cancel_entry(self, why: str) -> None:
+        if self.entry and not self.entry.done():
+            self.entry.set_exception(ToolError(why))
+
     def close(self) -> None:
         self._record(wanted=False)
-        if self.entry and not self.entry.done():  # a write that waits for it would keep the session open
-            self.entry.set_exception(ToolError(_HUNG_UP))
+        self.settled.set()
+        self.cancel_entry(_HUNG_UP)  # a write that waits for it would keep the session open
 
     def _ask(self, kinds: list[ConsentKind]) -> None:
         """One after the other, since only a caller who agreed to be heard can answer the next by voice."""
@@ -91,6 +94,8 @@ class Privacy:
         if kinds:
             self._answer = self._questions.ask(self._line.phrase(f"consent_{kinds[0]}"))
             self._answer.add_done_callback(lambda answer: self._answered(kinds, answer))
+        else:
+            self.settled.set()
 
     def _answered(self, kinds: list[ConsentKind], answer: asyncio.Future[Answer]) -> None:
         if self._line.ended:
