@@ -64,7 +64,7 @@ async def test_a_backchannel_is_a_false_stop_and_a_dropped_listener_is_no_stop_a
     async with clinic.host, clinic.call():
         await clinic.caller.say("what are your hours")
         await clinic.caller.next_sound()
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(1.2)
         await clinic.caller.say("mm-hm")
         await asyncio.sleep(1.5)
         await clinic.caller.close()

@@ -98,6 +98,13 @@ async def test_a_file_that_is_no_sound_store_is_refused_and_left_alone(tmp_path,
     assert file.read_bytes() == before
 
 
+async def test_damage_inside_a_row_is_reported_where_it_is_met(tmp_path):
+    async with open_store(f"sqlite:///{tmp_path}/calls.db") as store:
+        run_sql(tmp_path / "calls.db", "INSERT INTO events VALUES ('s1', 1, '[[4,')")
+        with pytest.raises(StoreError, match="damaged"):
+            await store.read_events("s1")
+
+
 async def test_a_locked_store_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "LOCK_WAIT_MS", 10)
     await open_and_close(f"sqlite:///{tmp_path}/calls.db")

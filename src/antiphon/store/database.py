@@ -1,6 +1,7 @@
 """Connections and the threads that use them. All that differs between SQLite and PostgreSQL in daily use is here."""
 
 import asyncio
+import json
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -171,6 +172,8 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except json.JSONDecodeError as error:  # orjson's is one too
+            raise StoreError(f"The store {self.name} {DAMAGED}.") from error
         except SQLAlchemyError as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             code = getattr(cause, "sqlite_errorname", "_").split("_")[1]

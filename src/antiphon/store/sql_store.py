@@ -1,7 +1,7 @@
 """The store's parts, put together."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -39,18 +39,18 @@ class SqlStore:
         """The core's policy, inputs and commands, in order, each with its time. It does not check whose they are."""
         from antiphon.store import journal
 
-        batches = await self._batches(schema.journal, session_id)
-        return await asyncio.to_thread(lambda: [record for batch in batches for record in journal.decode(batch)])
+        return await self._unpack(schema.journal, session_id, journal.decode)
 
     async def read_events(self, session_id: str) -> list[tuple[int, str, Mapping[str, Any]]]:
         """Each event's time, kind and payload, in order. It does not check whose they are."""
-        batches = await self._batches(schema.events, session_id)
-        return await asyncio.to_thread(lambda: [tuple(event) for batch in batches for event in orjson.loads(batch)])
+        return await self._unpack(schema.events, session_id, lambda batch: map(tuple, orjson.loads(batch)))
 
-    async def _batches(self, table: Table, session_id: str) -> list[Any]:
+    async def _unpack(self, table: Table, session_id: str, decode: Callable[[Any], Iterable[Any]]) -> list[Any]:
         await self.writer.flush(session_id)
-        statement = select(table.c.batch).where(table.c.session_id == session_id).order_by(table.c.serial)
-        return await self.database.browse(lambda connection: list(connection.scalars(statement)))
+        query = select(table.c.batch).where(table.c.session_id == session_id).order_by(table.c.serial)
+        return await self.database.browse(
+            lambda connection: [record for batch in connection.scalars(query).all() for record in decode(batch)]
+        )
 
 
 def _load(connection: Connection, session_id: str, principal: str) -> StoredSession | None:

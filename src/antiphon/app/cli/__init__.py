@@ -7,6 +7,7 @@ Only the chosen module is imported, so that `--help` is quick.
 
 import argparse
 import errno
+import gc
 import importlib
 import os
 import re
@@ -72,6 +73,9 @@ def main(argv: Sequence[str] | None = None, *, agent: "Agent | None" = None) -> 
             raise
         discard_output(sys.stdout)
         return _fail(f"{error.filename or 'The output'} cannot be written ({error.strerror}). Free some space.")
+    finally:
+        if argv is not None:  # the calling program goes on, and its garbage must not stay frozen
+            gc.unfreeze()
     return status
 
 
