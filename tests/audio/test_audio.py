@@ -141,6 +141,22 @@ def test_without_ffmpeg_a_wav_is_read_and_another_format_names_the_extra(tmp_pat
         read_audio(tmp_path / "memo.m4a", 16_000)
 
 
+def test_joined_mp3s_are_read_to_the_end(tmp_path):
+    path = tmp_path / "in.mp3"
+    soundfile.write(path, np.frombuffer(tone(440, 2, 16_000), np.int16), 16_000)
+    path.write_bytes(path.read_bytes() * 2)
+    assert len(read_audio(path, 16_000)) / 32_000 == pytest.approx(4, abs=0.3)
+
+
+def test_a_wav_in_an_unknown_codec_is_refused(tmp_path):
+    path = tmp_path / "in.wav"
+    soundfile.write(path, np.zeros(800), 8_000)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:20] + b"\x77\x77" + whole[22:])
+    with pytest.raises(AntiphonError, match="not a readable recording"):
+        read_audio(path, 16_000)
+
+
 def test_a_playlist_does_not_bring_in_another_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     soundfile.write("private.wav", np.zeros(800), 8_000)

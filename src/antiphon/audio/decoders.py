@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _BLOCK_SAMPLES = 2**16
 _UNKNOWN_SIZE = 0x7FFF_0000  # and up: what recorders put in the header of a WAV that they stream
+_MOSTLY = 0.9  # the rest of a file may be tags
 # No playlists, which would have FFmpeg open other files or addresses.
 _CONTAINERS = "aac,aiff,amr,asf,au,caf,flac,matroska,mov,mp3,ogg,w64,wav"
 
@@ -46,14 +47,23 @@ class Decoder(ABC):
     def _decode(self) -> Iterator[NDArray[Any]]: ...
 
 
+class _Unsought(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        """Otherwise every read ends with a seek, which upsets the MP3 decoder and fails in a streamed FLAC."""
+        return False
+
+
 class Libsndfile(Decoder):
     def _decode(self) -> Iterator[NDArray[Any]]:
         try:
-            with soundfile.SoundFile(self.file.fileno(), closefd=False) as sound:
+            with _Unsought(self.file.fileno(), closefd=False) as sound:
                 self.rate = sound.samplerate
                 self.stated_s = sound.frames / self.rate if sound.format == "MP3" else 0
                 while len(block := sound.read(_BLOCK_SAMPLES, "float32", always_2d=True)):
                     yield block
+                # It stops at the length that an MP3's first frame suggests, which is wrong for joined or streamed ones.
+                if sound.format == "MP3" and self.file.tell() < _MOSTLY * self.file.seek(0, io.SEEK_END):
+                    raise UndecodableError
         except soundfile.SoundFileError as error:
             raise UndecodableError from error
 
@@ -79,7 +89,11 @@ class FFmpeg(Decoder):
     def _frames(self, box: "InputContainer") -> Iterator["AudioFrame"]:
         import av
 
-        for packet in box.demux(box.streams.audio[0]) if box.streams.audio else ():
+        # PyAV crashes if it is asked to decode a codec that it lacks.
+        stream = next((each for each in box.streams.audio if each.codec_context), None)
+        if stream is None:
+            raise UndecodableError
+        for packet in box.demux(stream):
             try:
                 yield from packet.decode()
             except av.InvalidDataError:
