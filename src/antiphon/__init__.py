@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from antiphon.agent.tools import tool as tool
     from antiphon.app.api import open_session as open_session
     from antiphon.app.api import run as run
-    from antiphon.app.background.context import TaskContext as TaskContext
     from antiphon.app.background.notifying import notify as notify
+    from antiphon.app.background.tasks.context import TaskContext as TaskContext
     from antiphon.app.config import Config as Config
     from antiphon.app.config import load_config as load_config
     from antiphon.app.dialling import dial as dial
@@ -55,7 +55,7 @@ _NAMES = {
     "agent.tasks": ["Task", "TaskRecord", "task", "think"],
     "agent.tools": ["Tool", "tool"],
     "app.api": ["open_session", "run"],
-    "app.background.context": ["TaskContext"],
+    "app.background.tasks.context": ["TaskContext"],
     "app.background.notifying": ["notify"],
     "app.config": ["Config", "load_config"],
     "app.dialling": ["dial"],

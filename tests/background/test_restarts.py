@@ -22,9 +22,9 @@ from pathlib import Path
 
 import tests.app.scripted_type
 from antiphon import Agent, task, tool
-from antiphon.app.background import task_table, tasks
+from antiphon.app.background.tasks import manager, table
 
-task_table.LEASE_S = tasks.LEASE_S = 3  # so that the test need not wait long for a dead worker's lease
+table.LEASE_S = manager.LEASE_S = 3  # so that the test need not wait long for a dead worker's lease
 log = Path("backend.log")
 
 def note(line):

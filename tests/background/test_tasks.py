@@ -161,7 +161,7 @@ async def test_a_no_is_final_but_silence_or_hanging_up_leaves_the_write_for_late
 
 
 async def test_a_task_whose_steps_have_changed_fails_aloud_when_its_callback_is_broken_too(monkeypatch):
-    monkeypatch.setattr("antiphon.app.background.task_run._DELIVERY_PAUSES_S", (0, 0, 0))
+    monkeypatch.setattr("antiphon.app.background.tasks.run._DELIVERY_PAUSES_S", (0, 0, 0))
     tries = []
 
     def deliver(record):
@@ -225,6 +225,23 @@ async def test_a_device_in_standby_opens_its_microphone_only_to_ask():
         await room.until("approval.armed")
         room.say("yes")
         await eventually(lambda: bought == ["tea"])
+
+
+async def test_a_value_that_would_be_masked_stops_the_task_and_a_long_result_arrives_whole():
+    @task
+    async def track(ctx: TaskContext, parcel: str) -> str:
+        """Track a parcel."""
+        with pytest.raises(ToolError, match="The code looks like a secret"):
+            await ctx.step(lambda: [{"code": 4021}])
+        return "It is on its way. " * 400 + "That is all."
+
+    async with working(None, track) as host:
+        with pytest.raises(ToolError, match="The parcel looks like a secret"):
+            await host.tasks.start(track, "ada", parcel="4111111111111111")
+        await host.tasks.start(track, "ada", parcel="AB12")
+        while not (reports := await host.notifications.pending("ada")):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+    assert reports[0].text.endswith("That is all.")
 
 
 async def test_a_user_has_at_most_eight_under_way():

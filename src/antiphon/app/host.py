@@ -14,7 +14,7 @@ from antiphon.agent.tools import resolve_tools
 from antiphon.app.assistant import INSTRUCTIONS
 from antiphon.app.background.notifying import NotificationOptions, notification
 from antiphon.app.background.services import Background
-from antiphon.app.background.tasks import Tasks
+from antiphon.app.background.tasks.manager import Tasks
 from antiphon.app.concurrency import cancel, together
 from antiphon.app.config.records import provider_names, provider_record, speaker_record
 from antiphon.app.given_config import GivenConfig, as_config

@@ -141,6 +141,30 @@ _PHRASES: dict[str, dict[str, str]] = {
         "es": "Hemos llegado al límite de uso de esta llamada y debo terminarla. Adiós.",
         "fr": "La limite d'utilisation de cet appel est atteinte, je dois y mettre fin. Au revoir.",
     },
+    "task_completed": {
+        "en": "I have finished what you asked for earlier.",
+        "ru": "Ваше поручение выполнено.",
+        "zh": "您之前交代的事情已经完成。",
+        "de": "Ihr Auftrag von vorhin ist erledigt.",
+        "es": "He terminado lo que me pidió antes.",
+        "fr": "J'ai terminé ce que vous m'aviez demandé.",
+    },
+    "task_failed": {
+        "en": "Sorry, I could not finish what you asked for earlier.",
+        "ru": "Простите, не удалось выполнить ваше поручение.",
+        "zh": "抱歉，您之前交代的事情没能完成。",
+        "de": "Leider konnte ich Ihren Auftrag von vorhin nicht erledigen.",
+        "es": "Lo siento, no he podido terminar lo que me pidió antes.",
+        "fr": "Désolé, je n'ai pas pu terminer ce que vous m'aviez demandé.",
+    },
+    "task_waiting": {
+        "en": "About what you asked for earlier.",
+        "ru": "По поводу вашего поручения.",
+        "zh": "关于您之前交代的事情。",
+        "de": "Zu Ihrem Auftrag von vorhin.",
+        "es": "Sobre lo que me pidió antes.",
+        "fr": "À propos de ce que vous m'aviez demandé.",
+    },
 }
 
 

@@ -12,10 +12,10 @@ from antiphon.agent.agent import Agent
 from antiphon.agent.tasks import Task, think
 from antiphon.agent.tools import Tool
 from antiphon.app.background.memory import memory_tools, purge_memories
-from antiphon.app.background.reports import Reports
-from antiphon.app.background.task_table import TaskTable
-from antiphon.app.background.task_tools import start_tool, task_tools
-from antiphon.app.background.tasks import Tasks
+from antiphon.app.background.tasks.manager import Tasks
+from antiphon.app.background.tasks.reports import Reports
+from antiphon.app.background.tasks.table import TaskTable
+from antiphon.app.background.tasks.tools import start_tool, task_tools
 from antiphon.app.concurrency import cancel
 from antiphon.app.config import Config
 from antiphon.errors import ConfigError, StoreError

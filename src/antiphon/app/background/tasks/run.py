@@ -17,16 +17,18 @@ from antiphon.agent.handlers import call_handler
 from antiphon.agent.hooks import HookPoint, run_hooks
 from antiphon.agent.tasks import OPEN, Task, TaskRecord, TaskState
 from antiphon.agent.tools import Tool, resolve_tools
-from antiphon.app.background.context import TaskContext
-from antiphon.app.background.reports import Reports
-from antiphon.app.background.task_table import Stored, TaskTable
+from antiphon.app.background.tasks.context import TaskContext
+from antiphon.app.background.tasks.reports import Reports
+from antiphon.app.background.tasks.storing import storable
+from antiphon.app.background.tasks.table import Stored, TaskTable
 from antiphon.errors import ConfigError, StoreError, ToolError
 from antiphon.runtime.actions import Outcome
 from antiphon.runtime.actions.secrecy import MAX_OUTPUT_CHARS, Scrubber
 from antiphon.store.redacting import redact_json
+from antiphon.words.phrases import phrase
 
 if TYPE_CHECKING:
-    from antiphon.app.background.durable import Durable
+    from antiphon.app.background.tasks.durable import Durable
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -111,7 +113,7 @@ class TaskRun:
             raise ConfigError(f"Task '{self._task.name}' acts through a tool that its agent lacks. Add it to tools.")
         text = to_json(arguments).decode()
         plain = orjson.loads(text)
-        if plain.keys() & set(tool.sensitive) or self._storable(text) != plain:
+        if plain.keys() & set(tool.sensitive) or redact_json(self._scrubber.scrub(text)) != text:
             return Outcome("failed", "Not done: a background task cannot hold a secret for later.")
         request = partial(self._shop.reports.request, tool=tool, arguments=plain)
         return Outcome(**await self._once(f"act {tool.name}", partial(self._wait, request, None)))
@@ -175,7 +177,9 @@ class TaskRun:
             raise ToolError("It took too many steps.")
         return step
 
-    async def _wait(self, post: Callable[[TaskRecord, int], Awaitable[None]], question: str | None, step: int) -> None:
+    async def _wait(
+        self, post: Callable[[TaskRecord, int, str], Awaitable[None]], question: str | None, step: int
+    ) -> None:
         """Pause until the user's call, wherever it is, has completed this step."""
         table, reports, task_id = self._shop.table, self._shop.reports, self.record.id
         waiting = await patiently(partial(table.move, task_id, self._runner, "waiting", question, step))
@@ -183,7 +187,7 @@ class TaskRun:
             return
         reports.changed(waiting)
         if await self._outcome(step) is None:
-            await patiently(partial(post, waiting, step))
+            await patiently(partial(post, waiting, step, self._opening(waiting)))
         while await self._outcome(step) is None:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), _RECHECK_S)
@@ -197,7 +201,7 @@ class TaskRun:
         """A crash here has it done again. Speech is still heard once, since its notification has a key."""
         self._shop.reports.changed(record)
         if not await self._called_back(record) and record.state != "cancelled":
-            await patiently(partial(self._shop.reports.tell_end, record))
+            await patiently(partial(self._shop.reports.tell_end, record, self._opening(record)))
         point = HookPoint.TASK_COMPLETED
         await run_hooks(self._agent.hooks, point, session_id=record.session_id, principal=record.principal, task=record)
 
@@ -215,10 +219,13 @@ class TaskRun:
                 return True
         return False
 
+    def _opening(self, record: TaskRecord) -> str:
+        return phrase(f"task_{record.state}", record.language, self._agent.phrases)
+
     def _storable(self, text: str) -> Any:
         if len(text) > MAX_STEP_CHARS:
             raise ToolError("A step's result was too long.")
-        return _scrubbed(orjson.loads(redact_json(text)), self._scrubber)
+        return _scrubbed(orjson.loads(storable(text)), self._scrubber)
 
     def _explain(self, what: str, error: Exception) -> str:
         """Only a `ToolError` is meant for the user."""

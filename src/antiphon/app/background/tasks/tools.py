@@ -8,7 +8,7 @@ from antiphon.agent.context import ToolContext
 from antiphon.agent.tasks import OPEN, Task, TaskRecord
 from antiphon.agent.tools import Tool, tool
 from antiphon.app.background.matching import best_matches
-from antiphon.app.background.tasks import Tasks
+from antiphon.app.background.tasks.manager import Tasks
 from antiphon.errors import ToolError
 from antiphon.runtime.notifier import principal_of, private_principal
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from antiphon.agent.tasks import OPEN, TaskRecord
 from antiphon.agent.tools import Tool, resolve_tools
-from antiphon.app.background.phrases import opening
-from antiphon.app.background.task_table import KEPT_S, TaskTable
+from antiphon.app.background.tasks.table import KEPT_S, TaskTable
 from antiphon.core.context import Message
 from antiphon.ports.ledger import Ledger
 from antiphon.runtime.actions import Outcome
@@ -34,21 +33,23 @@ class Reports:
     def changed(self, task: TaskRecord) -> None:
         self._notifier.publish(task.principal, "task.changed", task.id, **_about(task))
 
-    async def tell_end(self, task: TaskRecord) -> None:
+    async def tell_end(self, task: TaskRecord, opening: str) -> None:
         output = task.output or ""
-        words = f"{opening(task.state, task.language)} {output}"
+        words = f"{opening} {output}"
         retell = output.startswith(("{", "[")) or len(words) > MAX_TEXT_CHARS
         await self._post(task, task.id, output if retell else words, retell=retell)
 
     async def tell(self, task: TaskRecord, step: int, text: str) -> None:
         await self._post(task, f"{task.id}.told.{step}", text)
 
-    async def ask(self, task: TaskRecord, step: int) -> None:
-        await self._post(task, _key(task, step), f"{opening('waiting', task.language)} {task.output}", asks=True)
+    async def ask(self, task: TaskRecord, step: int, opening: str) -> None:
+        await self._post(task, _key(task, step), f"{opening} {task.output}", asks=True)
 
-    async def request(self, task: TaskRecord, step: int, tool: Tool, arguments: Mapping[str, Any]) -> None:
+    async def request(
+        self, task: TaskRecord, step: int, opening: str, tool: Tool, arguments: Mapping[str, Any]
+    ) -> None:
         errand = {"step": step, "tool": tool.name, "arguments": arguments}
-        await self._post(task, _key(task, step), opening("waiting", task.language), errand=errand)
+        await self._post(task, _key(task, step), opening, errand=errand)
 
     async def withdraw(self, task: TaskRecord, step: int) -> None:
         await self._notifier.queue.resolve(task.principal, _key(task, step))
@@ -56,7 +57,7 @@ class Reports:
     async def _post(self, task: TaskRecord, key: str, text: str, **details: Any) -> None:
         """With a key, so that what a replay posts again is not said again."""
         notification = Notification.model_construct(
-            text=text[:MAX_TEXT_CHARS], principal=task.principal, key=key, expires_in=KEPT_S, private=False
+            text=text, principal=task.principal, key=key, expires_in=KEPT_S, private=False
         )
         await self._notifier.post(notification, session_id=task.session_id or None, task=_about(task) | details)
 

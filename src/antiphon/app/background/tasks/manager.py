@@ -14,9 +14,10 @@ from pydantic_core import to_json
 
 from antiphon.agent.agent import Agent
 from antiphon.agent.tasks import Task, TaskRecord
-from antiphon.app.background.reports import Reports
-from antiphon.app.background.task_run import TaskRun, Workshop, patiently
-from antiphon.app.background.task_table import LEASE_S, TaskTable
+from antiphon.app.background.tasks.reports import Reports
+from antiphon.app.background.tasks.run import TaskRun, Workshop, patiently
+from antiphon.app.background.tasks.storing import storable
+from antiphon.app.background.tasks.table import LEASE_S, TaskTable
 from antiphon.app.concurrency import cancel
 from antiphon.errors import AntiphonError, ConfigError, ProviderError, StoreError, ToolError
 from antiphon.ports.provider import Provider
@@ -24,7 +25,6 @@ from antiphon.runtime.actions.secrecy import MAX_OUTPUT_CHARS
 from antiphon.runtime.aside import ask_aside
 from antiphon.runtime.notifier import POLL_S
 from antiphon.store.database import Database
-from antiphon.store.redacting import redact_json
 from antiphon.words.redaction import redact_turns
 
 logger = logging.getLogger(__name__)
@@ -65,8 +65,7 @@ class Tasks:
         self, task: Task, values: Mapping[str, Any], language: str | None, spoken: Collection[str] = (), **origin: Any
     ) -> TaskRecord:
         self._agent_of(task)
-        arguments = redact_json(to_json(values).decode(), spoken)
-        task.start.arguments.validate(orjson.loads(arguments))  # a masked number would only fail later
+        arguments = storable(to_json(values).decode(), spoken)
         record = await self.table.add(name=task.name, arguments=arguments, language=language or "en", **origin)
         self._reports.changed(record)
         self._stirred.set()
@@ -105,7 +104,7 @@ class Tasks:
             await self._close()
 
     async def _launch(self) -> Workshop:
-        module = await asyncio.to_thread(importlib.import_module, "antiphon.app.background.durable")
+        module = await asyncio.to_thread(importlib.import_module, "antiphon.app.background.tasks.durable")
         durable = module.Durable(asyncio.get_running_loop(), self._run)
         url = await self._database.read(lambda connection: connection.engine.url)
         await asyncio.to_thread(durable.launch, url, list(self._declared))
@@ -118,6 +117,7 @@ class Tasks:
                 for stored in await self.table.claim(list(self._declared)):
                     durable = (await self.launch()).durable
                     await asyncio.to_thread(durable.enqueue, stored.record.id, stored.record.name)
+                    self._stirred.set()  # more may be due than one claim takes
             except StoreError as error:
                 logger.debug("Tasks will be looked for later. %s", error)
             except Exception as error:  # their leases run out, and they are claimed again

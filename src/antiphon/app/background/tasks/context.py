@@ -10,7 +10,7 @@ from antiphon.agent.handlers import call_handler
 from antiphon.agent.tools import Tool
 
 if TYPE_CHECKING:
-    from antiphon.app.background.task_run import TaskRun
+    from antiphon.app.background.tasks.run import TaskRun
     from antiphon.runtime.actions import Outcome
 
 _THINKING = "Answer the question with care. The answer will be read aloud, so give it in a few plain sentences."
