@@ -105,7 +105,7 @@ BREAKS = [
     ("P3", "runtime.session.Session.hang_up", late(2), "tool: find_parking"),
     ("P4", "core.policy.Policy.protects", gives(False), "words: 20"),
     ("D1", "store.notifications.NotificationQueue.release", always_heard, "notification.offered"),
-    ("D2", "app.talk.daemon.Daemon._detach", gives(), "Please bring"),
+    ("D2", "runtime.session.Session.attach", lambda real: lambda *_: asyncio.sleep(0), "Please bring"),
     ("D2", "transports.device.sound_card._STALL_S", changed(3), "device.lost"),
     ("O2", f"{SPEAKING}.utterance.Utterance.stages", gives({"model": 1}), "unexplained"),
     ("O2", f"{SPEAKING}.playout.Playout.played", gives(), "error: at most 0.05"),
