@@ -20,7 +20,7 @@ runs:
       - {speech: any, count: 1, words: 26, repeated: 0, skipped: 0}
       - {speech: any, gap: under 0.8, unless_gap: turn_control}
   - name: okay, with the vendor's own turn detection off
-    providers: [openai, openai-legacy, qwen]  # xAI and Gemini miss the 0.8 either way, as docs/testing.md says
+    providers: speech-to-speech
     provider: {turn_control: core}
     steps:
       - {at: 4.5, ask: okay, lasts: 0.3}

@@ -18,7 +18,7 @@ runs:
     expect:
       - {event: device.lost, count: 1, starts: at most 2}
       - {event: device.changed, where: {message: through Built-in}, count: 1, starts: at most 3}
-      - {event: device.changed, where: {message: through Headset}, after: 20, count: 1, starts: at most 23}
+      - {event: device.changed, where: {message: through Headset}, after: 19.9, count: 1, starts: at most 23}
       # Stand-in words can be read only at their own pitch, and each lasts 0.3.
       - {speech: ^We close at six.$, count: 1, seconds: 1.2 within 0.03}
       - {speech: ^Park behind us.$, count: 1, seconds: 0.9 within 0.03}

@@ -11,8 +11,8 @@ steps:
   - {after: 1.2, ask: four seven three nine, zero: ends}
   - {ask: "when do you open?", as: again}
 expect:
-  - {sound: any, after: digits, before: 0, count: 0, unless_gap: turn_control}
-  - {entry: five|two|nine, where: {role: user}, count: 1, text: ^five five five two one zero four seven three nine$, unless_gap: turn_control}
+  - {sound: any, after: digits, before: 0, count: 0}
+  - {entry: five|two|nine, where: {role: user}, count: 1, text: ^five five five two one zero four seven three nine$}
   - {speech: any, after: 0, before: again, count: 1, text: noted, starts: at most 1.0 + 0.4}  # the provider takes 0.4
   - {wait: when do you open, pick: first, as: usual}
   - {wait: when do you open, after: again, seconds: at most usual.seconds + 0.05}

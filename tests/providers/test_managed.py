@@ -76,7 +76,7 @@ class Full(Bare):
     def settle_response(self, heard):
         self.calls.append(heard)
 
-    def send_tool_result(self, call, output, *, quiet):
+    def send_tool_result(self, call, output):
         self.calls.append(("result", call.call_id))
 
 
@@ -183,7 +183,7 @@ async def test_after_a_drop_history_unanswered_speech_and_waiting_calls_each_arr
         history += [Message("user", "typed"), ToolExchange("c", "book", "{}", "booked")]
         session.add_message(Message("user", "typed"))
         session.add_message(Message("system", "a note"))
-        session.send_tool_result(ToolCall("r", "c", "book", "{}"), "booked", quiet=True)
+        session.send_tool_result(ToolCall("r", "c", "book", "{}"), "booked")
         for response_id in ("withdrawn", "wanted"):
             session.create_response(ResponseRequest(response_id))
         session.cancel_response("withdrawn")

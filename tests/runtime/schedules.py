@@ -35,7 +35,6 @@ class UnrulyProvider:
             stateless=control == "core",
             delete_item=rng.random() < 0.5,
             speech_boundaries=control != "core" and rng.random() < 0.8,
-            explicit_continuation=control != "provider" or rng.random() < 0.5,
         )
         self.info = port.SessionInfo(self.name, "model", RATE, control, features)
         self.texts, self.results, self.said, self.serial = {}, Counter(), [], 0
@@ -58,10 +57,8 @@ class UnrulyProvider:
     def preview_turn(self, turn_id, revision):
         self.send(self.rng.random() * 0.4, port.UserTranscript(turn_id, " ".join(self.said), False, revision))
 
-    def send_tool_result(self, call, output, *, quiet):
+    def send_tool_result(self, call, output):
         self.results[call.call_id] += 1
-        if not quiet and not self.info.features.explicit_continuation:
-            self.offer(0.1)
 
     def send(self, delay_s, event):
         """Usually on time, and otherwise late, twice or never."""

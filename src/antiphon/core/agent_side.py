@@ -1,6 +1,6 @@
 """The agent's side of the floor: what it says next when the floor is free, and what follows when it stops."""
 
-from antiphon.core.commands import ContinueFromResults, RequestOutcome
+from antiphon.core.commands import RequestOutcome
 from antiphon.core.gate import Gate
 from antiphon.core.inputs import EndRequested, PlaybackDrained
 from antiphon.core.operations import Operations
@@ -9,7 +9,6 @@ from antiphon.core.step import Step
 
 LULL_MS = 700  # before an announcement, so that it does not land where the user was about to speak
 LONG_SILENCE_MS = 5_000  # a provider that took this long to fail is not trusted to say sorry
-OFFER_LIMIT_MS = 6_000  # for a vendor to go on from tool results by itself, before it is asked to
 
 
 class AgentSide:
@@ -17,7 +16,6 @@ class AgentSide:
         self.responses = Responses(step)
         self.reply_owed = False
         self.rounds_told = 0  # of tool results, that a reply has been given
-        self.offer_expected_ms: int | None = None
         self.quiet_since_ms = 0
         self.ending: EndRequested | None = None
         self.finished = False  # it was ending, and has nothing more to say
@@ -40,9 +38,7 @@ class AgentSide:
         self._gate.disarm()
         self.responses.release(response)
         if response.purpose == "reply" and response.subject is None:
-            self.reply_owed = False
-            if not self._operations.defer_answers:
-                self.rounds_told = response.results_seen
+            self.reply_owed, self.rounds_told = False, response.results_seen
 
     def end_answer(self, outcome: RequestOutcome, *, faithful: bool = False) -> None:
         answer = self.answer
@@ -78,7 +74,7 @@ class AgentSide:
         self.ending = EndRequested("provider_failed", after_speech=True, firm=True)
 
     def use_free_floor(self) -> None:
-        if not self._expects_offer() and (wish := self._next_wish()):
+        if wish := self._next_wish():
             self.release(self.responses.request(wish, self._operations.rounds_done))
 
     def _recover(self, failed: Response, *, spoke: bool) -> None:
@@ -94,11 +90,6 @@ class AgentSide:
             self.responses.queue("phrase", "trouble")
         self.reply_owed |= retry and failed.purpose == "reply" and failed.subject is None
 
-    def _expects_offer(self) -> bool:
-        if self.offer_expected_ms is not None and self._step.due(self.offer_expected_ms + OFFER_LIMIT_MS):
-            self.offer_expected_ms, self.reply_owed = None, True
-        return self.offer_expected_ms is not None
-
     def _next_wish(self) -> Wish | None:
         """Most pressing first."""
         responses, operations = self.responses, self._operations
@@ -112,9 +103,6 @@ class AgentSide:
         if not self.reply_owed and (operation := self._gate.next_read_back()):
             return Wish("read_back", operation.id)
         operations.close_rounds(None)
-        if operations.rounds_done > self.rounds_told and operations.defer_answers:
-            self._continue_from_results()
-            return None
         if self.reply_owed or operations.rounds_done > self.rounds_told:
             return REPLY
         if wish := responses.take("say", "reply"):
@@ -127,12 +115,6 @@ class AgentSide:
         if responses.waiting:
             return responses.take("announcement") if self._step.due(self.quiet_since_ms + LULL_MS) else None
         return self._idle_wish()
-
-    def _continue_from_results(self) -> None:
-        self.rounds_told, self.reply_owed = self._operations.rounds_done, False
-        self.offer_expected_ms = self._step.now_ms
-        self._step.emit(ContinueFromResults())
-        self._expects_offer()
 
     def _idle_wish(self) -> Wish | None:
         prompt_ms, end_ms = self._step.policy.idle_prompt_ms, self._step.policy.idle_end_ms

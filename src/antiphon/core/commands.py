@@ -129,12 +129,6 @@ class AnswerCall:
     call_id: str
     answer: Answer
     earlier_call_id: str | None = None
-    deferred: bool = False  # the provider would speak at once, so it gets the answer at `ContinueFromResults`
-
-
-@dataclass(frozen=True, slots=True)
-class ContinueFromResults:
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,14 +143,5 @@ class EndSession:
 
 TurnCommand = OpenTurn | Transcribe | CommitTurn | DiscardTurn
 ResponseCommand = RequestResponse | ReleaseResponse | PauseResponse | ResumeResponse | EndResponse | SettleRequest
-ToolCommand = (
-    ScreenTool
-    | ReportGate
-    | RecordOperation
-    | RunTool
-    | CancelTool
-    | CompensateOperation
-    | AnswerCall
-    | ContinueFromResults
-)
+ToolCommand = ScreenTool | ReportGate | RecordOperation | RunTool | CancelTool | CompensateOperation | AnswerCall
 Command = TurnCommand | ResponseCommand | ToolCommand | ReportFloor | EndSession

@@ -66,7 +66,6 @@ class Conversation:
         match event:
             case inputs.Connected():
                 self._user.connected(event)
-                self._operations.defer_answers = event.continues
                 if not self._connected_before:  # a silent call must end however often its connection is renewed
                     self._agent.user_is_there()
                 self._connected_before = True
@@ -155,7 +154,7 @@ class Conversation:
             return "agent"
         if self._user.turn:
             return "user"
-        if agent.answer or agent.offer_expected_ms is not None or self._operations.find("waiting", "screening"):
+        if agent.answer or self._operations.find("waiting", "screening"):
             return "thinking"
         return "tool" if self._operations.find(*UNDER_WAY) else "idle"
 
@@ -174,21 +173,17 @@ class Conversation:
         if self._find_response(offer.response_id):
             return
         agent = self._agent
-        continuing, agent.offer_expected_ms = agent.offer_expected_ms is not None, None
         if agent.answer and agent.answer.purpose in ("phrase", "apology") and self._user.turn is None:
             agent.end_answer("interrupted")  # it only filled the wait for this
-        if agent.answer and not continuing and self._user.link.turn_control == "provider":
+        if agent.answer and self._user.link.turn_control == "provider":
             self._user.speech_found()  # it answers something that was said over this answer, perhaps only "mm-hm"
         turn = self._user.turn
-        results_seen = agent.rounds_told if self._operations.defer_answers else self._operations.rounds_done
-        reply = Response(offer.response_id, "reply", None, self._step.now_ms, results_seen)
+        reply = Response(offer.response_id, "reply", None, self._step.now_ms, self._operations.rounds_done)
         if turn:
             self._user.withdraw_reply()
-            turn.reply = reply
-            turn.confirmed |= not continuing
+            turn.reply, turn.confirmed = reply, True
         elif agent.answer and agent.answer.purpose != "reply":
             self._step.emit(EndResponse(reply.id, whole=False))
-            agent.reply_owed |= continuing
         else:
             agent.end_answer("interrupted")
             agent.release(reply)

@@ -21,7 +21,6 @@ class Connected:
     turn_control: Literal["core", "advised", "provider"]
     previews: bool  # transcribes a turn that is still open
     withdraws: bool  # a response can be taken back without trace
-    continues: bool  # a tool result starts a response by itself
 
 
 @dataclass(frozen=True, slots=True)

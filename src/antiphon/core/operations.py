@@ -62,7 +62,6 @@ class Operations:
         self.open: dict[str, Operation] = {}
         self.repeats = Repeats()
         self.rounds_done = 0
-        self.defer_answers = False
         self.entry_open = False
 
     def find(self, *states: State) -> list[Operation]:
@@ -180,10 +179,9 @@ class Operations:
     def answer(self, operation: Operation, answer: Answer, *, quiet: bool = False, earlier: str | None = None) -> None:
         del self.open[operation.id]
         response_id = operation.call.response_id
-        quiet |= response_id is None
         if not quiet and response_id is not None:
             self._to_tell.add(response_id)
-        self._step.emit(AnswerCall(operation.id, answer, earlier, deferred=self.defer_answers and not quiet))
+        self._step.emit(AnswerCall(operation.id, answer, earlier))
 
     def close_rounds(self, generating: str | None) -> None:
         """A round is done when its response can ask for no more calls, and all that it asked for are answered."""

@@ -44,6 +44,7 @@ class Turn:
     words: WordsJudged | None = None  # of all that was said
     earlier_words: WordsJudged | None = None  # of what was said before the last sound
     noise: bool = False  # no reason to pause: it was found to have no words, or its sound has passed
+    nodded: bool = False  # its words so far are a backchannel, and the answer need not wait for them to be final
 
     # Its reply
     respond: bool = True
@@ -71,7 +72,7 @@ class Turn:
     def start(self, speech: SpeechStarted) -> None:
         self.speaking.add(speech.source)
         self.revision += 1
-        self.transcribing = self.noise = False
+        self.transcribing = self.noise = self.nodded = False
         self.earlier_words, self.words = self.words or self.earlier_words, None
         if speech.source == "provider":
             self.confirmed = True
@@ -96,6 +97,8 @@ class Turn:
             self.noise = words.meaning == "nothing"
         elif words.final and words.revision is None:
             self.earlier_words = words
+        else:
+            self.nodded = self.brief and words.brief and words.meaning == "backchannel"
 
     def bound_speech(self, step: Step) -> None:
         """Neither endless sound nor a lost end of speech may keep the floor."""

@@ -26,7 +26,7 @@ MAX_REPEAT_REQUESTS = 2  # in a row; beyond that it is music or noise, and askin
 
 class UserSide:
     def __init__(self, step: Step, agent: AgentSide, operations: Operations, gate: Gate) -> None:
-        self.link = Connected("core", previews=True, withdraws=True, continues=False)
+        self.link = Connected("core", previews=True, withdraws=True)
         self.turn: Turn | None = None
         self.untranscribed: tuple[str, int] | None = None  # the last turn and its commit time, until its words come
         self.rounds_before_turn = 0
@@ -124,7 +124,7 @@ class UserSide:
 
     def pauses(self, answer: Response) -> bool:
         turn = self.turn
-        if turn is None or turn.noise or self._protected_answer:
+        if turn is None or turn.noise or self._protected_answer or (turn.nodded and self._step.policy.backchannels):
             return False
         if answer.playback == "paused" or answer.false_pauses < FALSE_PAUSES:
             return True
@@ -197,9 +197,8 @@ class UserSide:
     def _is_over(self, turn: Turn, *, approves: bool) -> bool:
         if approves and turn.wait_ms and not self._step.due(turn.stopped_ms + APPROVAL_SILENCE_MS):
             return False
-        if self.link.turn_control == "provider":
-            return self._has_vendors_reply(turn)
-        return self._step.due(turn.ends_ms)
+        # A vendor's reply to half a sentence is held like one of our own, and withdrawn if the user goes on.
+        return self._step.due(turn.ends_ms) and self._has_vendors_reply(turn)
 
     def _speculate(self, turn: Turn) -> None:
         self._withdraw_uninformed_reply()

@@ -50,7 +50,6 @@ class Features:
     delete_item: bool = False  # so a response can be requested early and withdrawn without trace
     out_of_band: bool = False
     verbatim: bool = False  # `say` is synthesised, not left to a model
-    explicit_continuation: bool = True  # false: a tool result starts a response by itself
     resumption: bool = False
     speech_boundaries: bool = False
     stateless: bool = False  # keeps no history: each request carries the context
@@ -268,8 +267,11 @@ class ResponseInterrupter(Protocol):
 
 @runtime_checkable
 class ToolResultSender(Protocol):
-    def send_tool_result(self, call: ToolCall, output: str, *, quiet: bool) -> None:
-        """`quiet` asks a provider that continues by itself not to. The call may be of an earlier connection."""
+    def send_tool_result(self, call: ToolCall, output: str) -> None:
+        """Never starts a response: the runtime asks for one when all the results are in and the floor is free.
+
+        If the vendor would speak at once, hold the result until then. The call may be of an earlier connection.
+        """
 
 
 @runtime_checkable

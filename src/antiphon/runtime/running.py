@@ -166,9 +166,7 @@ class Running:
         features = link.info.features
         self.listening.connected()
         withdraws = features.stateless or features.delete_item
-        self.line.submit(
-            inputs.Connected(link.info.turn_control, link.previews, withdraws, not features.explicit_continuation)
-        )
+        self.line.submit(inputs.Connected(link.info.turn_control, link.previews, withdraws))
 
     def _on_provider(self, event: provider.ProviderEvent | Reconnecting | Reconnected) -> None:
         if not self.is_open:

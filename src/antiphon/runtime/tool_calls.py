@@ -80,7 +80,6 @@ class ToolCalls:
         self._seen: dict[str, str] = {}  # each call's response
         self.write_outputs: dict[str, str] = {}
         self._fingerprints: dict[str, int] = {}
-        self._deferred: list[tuple[ToolCall, str]] = []
         line.unsettled.append(self._unsettled)
 
     def requested(self, call: ToolCall, *, allowed: bool = True) -> None:
@@ -170,9 +169,6 @@ class ToolCalls:
                 link.add_message(Message("system", f"Until the result of the call to {name} comes: {pending.status}"))
 
     def perform(self, command: ToolCommand) -> None:
-        if isinstance(command, commands.ContinueFromResults):
-            self._send_deferred()
-            return
         line, call_id = self._line, command.call_id
         pending = self._pending[call_id]
         name = pending.invocation.call.name
@@ -292,16 +288,9 @@ class ToolCalls:
         if pending.result:
             status = pending.outcome.status if pending.outcome else "failed"
             pending.result.set_result(Outcome(status, output))
-        elif command.deferred:
-            self._deferred.append((call, output))
         else:
-            line.link.send_tool_result(call, output, quiet=True)
+            line.link.send_tool_result(call, output)
         if pending.task or command.answer not in _NEVER_STOOD:
             ending = pending.outcome.status if pending.outcome else command.answer.replace("result", "refused")
             details = {"name": call.name, "status": ending, "wait_ms": line.now_ms() - pending.requested_ms}
             line.publish("tool.finished", call.call_id, call_id=call.call_id, **details)
-
-    def _send_deferred(self) -> None:
-        deferred, self._deferred = self._deferred, []
-        for index, (call, output) in enumerate(deferred, 1):
-            self._line.link.send_tool_result(call, output, quiet=index < len(deferred))

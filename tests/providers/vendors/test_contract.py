@@ -121,8 +121,8 @@ async def test_two_calls_get_one_result_each_and_one_answer(kind):
         await wire.ask("r1")
         first, second = wire.all(ToolCall)
         for _ in range(2):
-            wire.session.send_tool_result(first, "free at nine", quiet=True)
-        wire.session.send_tool_result(second, "free at ten", quiet=True)
+            wire.session.send_tool_result(first, "free at nine")
+        wire.session.send_tool_result(second, "free at ten")
         await wire.ask("r2")
     assert (first.arguments, second.arguments) == ('{"day":"Monday"}', '{"day":"Friday"}')
     assert [output for _, output in wire.vendor.results] == ["free at nine", "free at ten"]
@@ -134,8 +134,8 @@ async def test_a_result_may_come_turns_later_or_for_an_earlier_connection(kind):
         await wire.ask("r1")
         wire.speak()
         await wire.until(lambda: len(wire.all(ResponseEnded)) == 2)
-        wire.session.send_tool_result(wire.all(ToolCall)[0], "late result", quiet=True)
-        wire.session.send_tool_result(ToolCall("old", "c" * 40, "lookup", "{}"), "old result", quiet=True)
+        wire.session.send_tool_result(wire.all(ToolCall)[0], "late result")
+        wire.session.send_tool_result(ToolCall("old", "c" * 40, "lookup", "{}"), "old result")
         await wire.ask("r3")
     context = str(wire.vendor.prompts[2].context)
     assert (context.count("late result"), context.count("old result")) == (1, 1)

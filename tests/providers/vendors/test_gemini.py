@@ -5,21 +5,25 @@ from dataclasses import replace
 from typing import Literal
 
 import pytest
+from google.auth.credentials import Credentials
+from google.auth.exceptions import RefreshError
 from pydantic import BaseModel, Field
 
 from antiphon.core.context import Message
+from antiphon.errors import ProviderError
 from antiphon.ports.provider import (
     AudioDelta,
     ConnectionExpiring,
     ResponseEnded,
     ResponseRequest,
     ResponseStarted,
+    SessionSettings,
     ToolCall,
     ToolSpec,
     UserTranscript,
 )
 from antiphon.testing import virtual_time
-from antiphon.testing.vendors import Call, Reply, Said
+from antiphon.testing.vendors import Call, Reply, Said, stand_in
 from tests.providers.vendors.harness import connected, replies
 
 THINKING = "gemini-3.8-live-extended-thinking"
@@ -52,7 +56,7 @@ async def test_every_family_takes_history_speech_tools_and_text(kind, model, his
         wire.session.replay(history)
         wire.speak()
         await wire.next(ResponseEnded)
-        wire.session.send_tool_result(wire.all(ToolCall)[0], "", quiet=True)
+        wire.session.send_tool_result(wire.all(ToolCall)[0], "")
         await wire.ask("r0")
         wire.session.add_message(Message("user", "Goodbye."))
         await wire.ask("r1")
@@ -94,7 +98,7 @@ async def test_a_thinking_model_gets_its_tools_in_the_openapi_subset():
 async def test_a_quiet_result_starts_no_reply_and_is_there_for_the_next(model):
     async with connected("gemini", replies(LOOK_UP, "Fine."), fields={"model": model}) as wire:
         await wire.ask("r1")
-        wire.session.send_tool_result(wire.all(ToolCall)[0], "not done", quiet=True)
+        wire.session.send_tool_result(wire.all(ToolCall)[0], "not done")
         await asyncio.sleep(20)
         assert len(wire.vendor.prompts) == 1
         wire.speak(and_stop=False)
@@ -109,7 +113,7 @@ async def test_a_result_that_crosses_its_cancellation_is_sent_again_as_text():
     async with connected("gemini", replies(LOOK_UP, "Fine.", latency_s=0.1)) as wire:
         await wire.ask("r1")
         wire.speak(and_stop=False)
-        wire.session.send_tool_result(wire.all(ToolCall)[0], "it is free", quiet=True)
+        wire.session.send_tool_result(wire.all(ToolCall)[0], "it is free")
         wire.session.create_response(ResponseRequest("r2"))
         await asyncio.sleep(1)
     assert str(wire.vendor.context).count("it is free") == 1
@@ -196,7 +200,7 @@ async def test_a_holding_phrase_does_not_cancel_the_call_that_it_covers():
     async with connected("gemini", replies(LOOK_UP, "Fine.")) as wire:
         await wire.ask("r1")
         wire.session.add_message(Message("assistant", "One moment."))
-        wire.session.send_tool_result(wire.all(ToolCall)[0], "it is free", quiet=True)
+        wire.session.send_tool_result(wire.all(ToolCall)[0], "it is free")
         await wire.ask("r2")
     (answer,) = wire.vendor.peer.received[-1]["toolResponse"]["functionResponses"]
     assert answer["response"] == {"output": "it is free", "you_said_meanwhile": "One moment."}
@@ -211,7 +215,7 @@ async def test_the_reply_to_the_users_next_words_knows_a_result_that_came_before
 
     async with connected(kind, replace(replies(), answer=answer), fields={"model": model}) as wire:
         await wire.ask("r1")
-        wire.session.send_tool_result(wire.all(ToolCall)[0], "slot-4", quiet=True)
+        wire.session.send_tool_result(wire.all(ToolCall)[0], "slot-4")
         wire.speak(and_stop=False)
         await asyncio.sleep(0.5)
         wire.speak()
@@ -253,3 +257,26 @@ async def test_a_sound_is_soon_called_wordless_only_to_resume_an_answer_and_late
         await asyncio.sleep(3)
     late = wire.all(UserTranscript, final=True)[-1]
     assert late.text == "stop" and late.item_id != "a"
+
+
+async def test_vertex_renews_its_token_from_the_default_credentials(monkeypatch):
+    vendor = stand_in("gemini-vertex")
+    tokens = ["second-hour", "first-hour"]
+
+    class Hourly(Credentials):
+        def refresh(self, request):
+            if not tokens:
+                raise RefreshError("revoked")
+            self.token = vendor.key = tokens.pop()
+
+    credentials = Hourly()
+    monkeypatch.setattr("google.auth.default", lambda scopes: (credentials, "p"))
+    provider = vendor.provider(api_key="")
+    for lapses in (False, True, True):
+        await (await provider.open(SessionSettings(), [].append)).close()
+        credentials.token = None if lapses else credentials.token
+    with pytest.raises(ProviderError, match="gcloud") as refusal:
+        await provider.open(SessionSettings(), [].append)
+    assert not refusal.value.retryable
+    sent = [target.headers["Authorization"] for target in vendor.targets]
+    assert sent == ["Bearer first-hour", "Bearer first-hour", "Bearer second-hour"]

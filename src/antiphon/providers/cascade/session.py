@@ -90,7 +90,7 @@ class CascadeSession:
     def add_message(self, message: Message) -> None:
         """The next request's context carries it."""
 
-    def send_tool_result(self, call: ToolCall, output: str, *, quiet: bool) -> None:
+    def send_tool_result(self, call: ToolCall, output: str) -> None:
         """The next request's context carries it."""
 
     def update(self, settings: SessionSettings) -> None:

@@ -14,7 +14,6 @@ MAX_WAITING = 64
 class ToolResult:
     call: ToolCall
     output: str
-    quiet: bool
 
 
 Errand = Message | ToolResult | ResponseRequest
@@ -35,13 +34,9 @@ class Backlog:
         return len(self._errands) < count
 
     def take(self, history: Sequence[ContextItem]) -> tuple[list[ContextItem], list[Errand]]:
-        """Split the work between a replay and the calls that follow it, so that nothing is said twice.
-
-        A result that must start a reply is sent as a result. Whatever else the history holds goes in the replay.
-        """
+        """Split the work between a replay and the calls that follow it, so that nothing is said twice."""
         errands, self._errands = self._errands, []
-        prompting = {e.call.call_id for e in errands if isinstance(e, ToolResult) and not e.quiet}
-        replay = [item for item in history if not (isinstance(item, ToolExchange) and item.call_id in prompting)]
+        replay = list(history)
         answered = {item.call_id for item in replay if isinstance(item, ToolExchange)}
 
         def is_replayed(errand: Errand) -> bool:

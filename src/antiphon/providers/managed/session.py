@@ -127,8 +127,8 @@ class ManagedSession:
     def add_message(self, message: Message) -> None:
         self._submit(message)
 
-    def send_tool_result(self, call: ToolCall, output: str, *, quiet: bool) -> None:
-        self._submit(ToolResult(call, output, quiet))
+    def send_tool_result(self, call: ToolCall, output: str) -> None:
+        self._submit(ToolResult(call, output))
 
     def cancel_response(self, response_id: str) -> None:
         flight, connection = self._flights.get(response_id), self._keeper.connection
@@ -230,15 +230,13 @@ class ManagedSession:
                 keeper.wake()
             case _:
                 self._backlog.add(errand)
-                if isinstance(errand, ToolResult) and not errand.quiet:
-                    keeper.wake()
 
     def _deliver(self, connection: Connection, errand: Errand) -> None:
         match errand:
             case Message() if connection.text:
                 connection.text.add_message(errand)
             case ToolResult() if connection.tools:
-                connection.tools.send_tool_result(errand.call, errand.output, quiet=errand.quiet)
+                connection.tools.send_tool_result(errand.call, errand.output)
             case ResponseRequest() if connection.text:
                 self._flights.start(errand.response_id, private=errand.private)
                 connection.text.create_response(errand)

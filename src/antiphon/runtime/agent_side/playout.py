@@ -30,7 +30,7 @@ class Playout:
         self._sent = 0
         self._acknowledged_ms = 0
         self._runs_out_at = 0.0
-        self._cleared = self._playing = self._audible = self.is_complete = False
+        self._cleared = self._playing = self._audible = self._is_complete = False
         self._timer: asyncio.TimerHandle | None = None
 
     @property
@@ -55,7 +55,7 @@ class Playout:
                 self._pump()
 
     def complete(self) -> None:
-        self.is_complete = True
+        self._is_complete = True
         self._pump()
 
     def play(self) -> None:
@@ -84,7 +84,7 @@ class Playout:
         if self._playing:
             if self._acknowledged_ms <= 2 * CHUNK_MS and audio_ms:
                 self.first_heard_at = self._loop.time() - audio_ms / 1000
-            if self.is_complete and self._sent == len(self._audio):
+            if self._is_complete and self._sent == len(self._audio):
                 self._pump()
 
     def _pump(self) -> None:
@@ -94,7 +94,7 @@ class Playout:
         while self._playing and (size := min(chunk, len(self._audio) - self._sent)):
             buffered_s = self._runs_out_at - now
             # A short piece waits to be filled for as long as the listener has enough to play.
-            room_s = lead_s if size == chunk or self.is_complete else min(lead_s, CHUNK_MS / 1000)
+            room_s = lead_s if size == chunk or self._is_complete else min(lead_s, CHUNK_MS / 1000)
             if buffered_s > room_s + 0.002:
                 self._wake_in(buffered_s - room_s)
                 return
@@ -116,7 +116,7 @@ class Playout:
 
     def _await_the_end(self, now: float) -> None:
         left_s = self._runs_out_at - now
-        if not self.is_complete:
+        if not self._is_complete:
             if left_s > 0.002:
                 self._wake_in(left_s)
             elif self._audible:

@@ -260,6 +260,7 @@ class Speaking:
 
     def _report_generated(self, utterance: Utterance) -> None:
         assert utterance.status is not None
+        utterance.generated = True
         if utterance.announced:
             self._publish_generated(utterance)
         self._line.submit(inputs.GenerationEnded(utterance.id, utterance.status))
@@ -293,7 +294,7 @@ class Speaking:
         line.publish("assistant.turn.started", utterance.id, response_id=utterance.id, **details)
         if utterance.alignment.text:
             line.publish("assistant.text.delta", utterance.id, response_id=utterance.id, text=utterance.alignment.text)
-        if utterance.playout.is_complete:
+        if utterance.generated:
             self._publish_generated(utterance)
 
     def _audible(self, response_id: str, audible: bool) -> None:

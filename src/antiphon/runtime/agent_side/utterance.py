@@ -26,6 +26,7 @@ class Utterance:
     called_tools: bool = False
     delays_microphone: bool = False
     status: inputs.GenerationStatus | None = None
+    generated: bool = False  # it has ended and passed its guards, and the core has been told
     released: bool = False
     paused_ms: int | None = None
     announced: bool = False

@@ -263,7 +263,8 @@ class Listening:
         if turn is self.open_turn and (final or len(WORD.findall(turn.text)) > 2):
             line.submit(self._judge(turn, final=final, revision=transcript.revision))
         elif turn.text:
-            line.submit(WordsJudged(turn.id, "backchannel", final=False))
+            nod = not line.link.previews and judge_overlap(turn.text, line.language or "en") == "backchannel"
+            line.submit(WordsJudged(turn.id, "backchannel", brief=nod, final=False))
 
     def _provider_stopped(self, turn: UserTurn) -> None:
         if turn.provider_speaking:

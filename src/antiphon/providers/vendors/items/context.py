@@ -65,7 +65,7 @@ class ContextItems(UserItems[ItemResponse]):
             else:
                 self._add_exchange(item)
 
-    def send_tool_result(self, call: ToolCall, output: str, *, quiet: bool) -> None:
+    def send_tool_result(self, call: ToolCall, output: str) -> None:
         if self._calls.get(call.call_id):
             self._add_output(call.call_id, output)
         elif self._results.get(call.call_id) != output:
