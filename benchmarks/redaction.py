@@ -67,9 +67,8 @@ def dictate(digits, rng, style):
 
 def pieces_of(kind, rng):
     if kind == "password":
-        return [
-            f"{rng.choice(['Tulip', 'blue horse', 'capital K river', 'Winter', 'green apple pie'])} {rng.randrange(100)}"
-        ]
+        words = rng.choice(["Tulip", "blue horse", "capital K river", "Winter", "green apple pie"])
+        return [f"{words} {rng.randrange(100)}"]
     if kind == "key":
         return [rng.choice(["sk-", "ghp_", "AIza"]) + "".join(rng.choices(string.ascii_letters + string.digits, k=32))]
     if kind == "card":

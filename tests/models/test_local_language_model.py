@@ -227,3 +227,10 @@ async def test_the_weather_is_not_made_up_unless_the_instructions_give_it(model)
     assert await answer(model, question) == "Sorry, I have no way to look that up."
     told = [item async for item in model.reply(Prompt("Today's weather is foggy.", [question]))]
     assert "fog" in "".join(told[:-1])
+
+
+async def test_more_tools_than_fit_are_refused_before_any_is_read(model, steps):
+    tools = [ToolSpec(f"find_{n}", f"Look up thing {n} in the catalogue.", {"properties": {}}) for n in range(300)]
+    with pytest.raises(ProviderError, match="The tools do not fit"):
+        await answer(model, "Hello.", tools=tools)
+    assert not steps

@@ -13,6 +13,7 @@ from antiphon.models.settings import PiperSettings, WhisperSettings
 from antiphon.models.whisper import WhisperRecogniser
 from antiphon.models.whisper.files import whisper_folder
 from antiphon.models.whisper.mel import log_mel
+from antiphon.models.whisper.model import Decoding, WhisperModel
 from antiphon.ports.models import Utterance
 
 RATE = 22_050
@@ -151,9 +152,41 @@ async def test_dictated_digits_are_not_taken_for_noise(speaker, recogniser):
         assert (await recogniser.transcribe(Utterance(digits, RATE))).text
 
 
-async def test_a_stop_that_has_lost_its_first_sound_is_still_a_stop(speaker, recogniser):
-    heard = []
-    for word in ("Stop!", "Stop.", "stop"):
-        pcm = resample(await spoken(speaker, word), RATE, 8000)
-        heard.append((await recogniser.transcribe(Utterance(bytes(4000) + pcm + bytes(2000), 8000, "en"))).text)
-    assert {text.strip(".!").lower() for text in heard} == {"stop"}
+@pytest.mark.parametrize(
+    ("text", "chance", "halts", "expected"),
+    [
+        ("It's up.", 0.06, {"Stop": 0.08, "No": 0.001}, "Stop."),
+        ("Yeah.", 0.05, {"Stop": 0.03, "No": 0.007}, "Stop."),
+        ("Start!", 0.44, {"Stop": 0.32, "No": 0.0}, "Start!"),
+        ("Nye.", 0.18, {"Stop": 0.001, "No": 0.04}, "Nye."),
+    ],
+)
+async def test_a_lone_word_in_doubt_is_a_stop_if_it_might_be(
+    speaker, recogniser, monkeypatch, text, chance, halts, expected
+):
+    """The figures are Whisper's, for people on a telephone line. A synthetic voice is too clear to cause them."""
+    decoding = Decoding(text, -0.5, 0.0, False, [(word, chance) for word in text.split()], halts)
+    monkeypatch.setattr(WhisperModel, "decode", lambda *_: decoding)
+    assert (await recogniser.transcribe(Utterance(await spoken(speaker, "Stop."), RATE))).text == expected
+
+
+async def test_a_word_said_over_and_over_is_not_lost(speaker, recogniser):
+    heard = await recogniser.transcribe(Utterance(await spoken(speaker, "No" + ", no" * 12 + "."), RATE))
+    assert set(heard.text.lower().replace(",", "").strip(".").split()) == {"no"}
+
+
+async def test_a_vocabulary_that_is_too_long_does_not_replace_the_speech(speaker, recogniser):
+    pcm = await spoken(speaker, "Please open the window in the morning.")
+    heard = await recogniser.transcribe(Utterance(pcm, RATE, vocabulary=[f"name{n}" for n in range(400)]))
+    assert "open the window" in heard.text
+
+
+async def test_a_sentence_with_no_end_is_planned_a_part_at_a_time(speaker, monkeypatch):
+    lengths, plan = [], piper_voice.Voice._plan
+    monkeypatch.setattr(
+        piper_voice.Voice, "_plan", lambda v, part, pace: lengths.append(len(part)) or plan(v, part, pace)
+    )
+    text = "seven " * 90
+    ends = [end async for speech in speaker.speak(text, "en") for end in speech.word_ends]
+    assert len(ends) == 90
+    assert max(lengths) <= 401

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
+from antiphon.models.hub import model_error
 from antiphon.models.lane import LANE
 from antiphon.models.llama.server import SLOTS, LlamaServer
 
@@ -47,6 +48,7 @@ class Engine:
     @asynccontextmanager
     async def reading(self, prompt: list[int], due: float) -> AsyncIterator[int]:
         """Keeps a slot that has read all but the end of the prompt. The caller's first completion reads the rest."""
+        self._check_fits(prompt)
         while not (slot := self._cheapest(prompt)):  # noqa: ASYNC110 (rare, and it ties the model to no one loop)
             await asyncio.sleep(0.02)
         slot.taken, slot.wanted = True, len(prompt)
@@ -61,12 +63,17 @@ class Engine:
 
     async def prime(self, prompt: list[int], due: float) -> None:
         """Gives up as soon as anything else uses its slot."""
+        self._check_fits(prompt)
         slot = self._cheapest(prompt)
         while slot and (known := slot.shared(prompt)) < len(prompt):
             part = prompt[: known + _PRIME_TOKENS]
             await LANE.run(partial(self._read_if_untouched, slot, slot.tokens, part), due)
             if slot.tokens is not part:
                 return
+
+    def _check_fits(self, prompt: list[int]) -> None:
+        if self._overflows([len(prompt)]):
+            raise model_error("The tools do not fit the model. Give it fewer, or raise context_tokens.")
 
     def _cheapest(self, prompt: list[int]) -> Slot | None:
         """None while the answers under way leave no slot or no memory for this one."""

@@ -12,7 +12,8 @@ _FOR_THE_MODEL = re.compile(r"^(?:Do not|Ask|Tell)\b|\bthe (?:user|tool)\b", re.
 _PRESENT_MOMENT = re.compile(
     r"(?P<time>\bwhat(?: time is it|(?:'s| is) the time)(?: (?:right )?now)?\W{0,3}$)"
     r"|(?P<today>\bwhat(?: da(?:y|te) is (?:it|today)|(?:'s| is) (?:the|today's) date)(?: today)?\W{0,3}$)"
-    r"|(?P<weather>\b(?:what|how)(?:'s| is| will) the (?:weather|forecast)\b|\b(?:will it|is it(?: going to)?) (?:rain|snow))"
+    r"|(?P<weather>\b(?:what|how)(?:'s| is| will) the (?:weather|forecast)\b"
+    r"|\b(?:will it|is it(?: going to)?) (?:rain|snow))"
     r"|(?P<news>\bwhat(?:'s| is) (?:in )?the (?:latest )?news\b)",
     re.IGNORECASE,
 )

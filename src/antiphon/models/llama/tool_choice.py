@@ -197,7 +197,7 @@ class ToolChooser:
             return await LANE.run(partial(self._server.json_value, prompt, slot, schema), self._due)
 
     def _invented(self, tool: ToolSpec, schema: evidence.Schema, value: Any, others: dict[str, Any]) -> bool:
-        """Free text that neither the user nor a tool gave, or that only echoes the tool's own words or another argument."""
+        """Free text that neither the user nor a tool gave, or that echoes the tool's words or another argument."""
         if not _is_free_text(schema, value):
             return False
         known = " ".join(text for role, text in map(line, self._context[-_RECENT_ITEMS:]) if role == "user")

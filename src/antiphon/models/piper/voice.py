@@ -18,6 +18,7 @@ from antiphon.ports.models import Speech
 # A frame is about 12 ms. The first window is short, since the listener waits for it; later ones waste less on margins.
 _FIRST_WINDOW, _WINDOW = 32, 80
 _MARGIN = 10  # frames that the vocoder must see on each side for windows to join without a click
+_MAX_PHONEMES = 400  # about 60 words. Time and memory grow with its square: ten times as many take 4 GB
 _PEAK = 0.7
 _AUDIBLE = 0.01
 _LEAD_IN_S = 0.005
@@ -41,7 +42,7 @@ class Voice:
     def render(self, text: str, pace: float = 1) -> Iterator[Speech]:
         rate, hop = self._config.sample_rate, self._config.hop_length
         # With no gap to begin from, a voice swallows its first consonant, and "send fifty" sounds like "one fifty".
-        sentences = [[" ", *sentence] for sentence in self._piper.phonemize(text) if _sounds(sentence)]
+        sentences = [[" ", *part] for whole in self._piper.phonemize(text) for part in _breaths(whole) if _sounds(part)]
         words = self._word_sounds(text, sum(map(_sounds, sentences)))
         position = 0  # in samples, of the next sentence's start; below zero by the silence that was cut
         sounds_before = 0
@@ -93,6 +94,17 @@ class Voice:
         if not total or not alone[-1]:
             return []
         return [(word.end(), round(count * total / alone[-1])) for word, count in zip(words, alone, strict=True)]
+
+
+def _breaths(phonemes: list[str]) -> Iterator[list[str]]:
+    """A sentence in parts that are short enough, cut at a comma or else between words."""
+    start = 0
+    while len(phonemes) - start > _MAX_PHONEMES:
+        cuts = range(start + _MAX_PHONEMES // 2, start + _MAX_PHONEMES)
+        cut = max(cuts, key=lambda at: (phonemes[at - 1] == ",", phonemes[at] == " ", at))
+        yield phonemes[start:cut]
+        start = cut
+    yield phonemes[start:]
 
 
 def _sounds(phonemes: list[str]) -> int:

@@ -7,7 +7,7 @@ and the end of a full window, encoded once, is joined on after it.
 
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -75,8 +75,7 @@ class WhisperModel:
         task = [f"<|{language}|>", "<|transcribe|>"] if self._model.is_multilingual else []
         prompt = self._ids("<|startoftranscript|>", *task, "<|notimestamps|>")
         if vocabulary:
-            hints = self._tokenizer.encode(f" {', '.join(vocabulary)}.", add_special_tokens=False).ids
-            prompt = self._ids("<|startofprev|>") + hints[:_VOCABULARY_TOKENS] + prompt
+            prompt = self._ids("<|startofprev|>", f" {', '.join(self._fitting(vocabulary))}.") + prompt
         limit = min(12 + int(seconds * _TOKENS_PER_S), 224)
         [result] = self._model.generate(
             states,
@@ -93,6 +92,15 @@ class WhisperModel:
         halts = {word: float(_chances(logits[0])[ids].sum()) for word, ids in self._halting_ids.items() if logits}
         words = self._words(text, tokens, logits)
         return Decoding(text.strip(), result.scores[0], result.no_speech_prob, len(tokens) >= limit, words, halts)
+
+    def _fitting(self, vocabulary: Sequence[str]) -> Iterator[str]:
+        """Whole entries only. Shown a list that breaks off, Whisper goes on with it and ignores the speech."""
+        room = _VOCABULARY_TOKENS
+        for entry in vocabulary:
+            room -= len(self._ids(f" {entry},"))
+            if room < 0:
+                return
+            yield entry
 
     def _words(self, text: str, tokens: list[int], logits: Sequence[Any]) -> list[tuple[str, float]]:
         chances = np.ones(len(text))

@@ -1,5 +1,6 @@
 """Turns an utterance into words, and tells them from noise."""
 
+import re
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -31,6 +32,7 @@ _DICTATED_DIGITS = 4
 # A telephone line cuts off the "s" of "stop". Other words, coughs and laughs reached 0.002 and 0.04 in tuning.
 _HALT_ABOVE = {"Stop": 0.01, "No": 0.07}
 _SPEECH_ABOVE = 0.055  # lower lets sneezes through as words; higher loses mumbled single digits
+_LOOP = re.compile(r"(.{2,80}?)\1{2,}")
 
 
 class WhisperRecogniser:
@@ -83,8 +85,8 @@ def _recognise(model: "WhisperModel", utterance: Utterance) -> Iterator[Recognit
                 break
             if _is_noise(decoding, max(chances.values())):
                 break
-            if not _loops(decoding) and (full or not _repeats(decoding)):
-                heard.append(decoding)
+            if full or not (_loops(decoding) or _repeats(decoding)):
+                heard.append(_unlooped(decoding) if _loops(decoding) else decoding)
                 break
             yield None
     if not heard:
@@ -136,6 +138,12 @@ def _repeats(decoding: "Decoding") -> bool:
     """Whether it ends by saying a phrase twice. The short window can cause that; the full one tells if it was so."""
     words = [word.lower() for word, _ in decoding.words]
     return any(words[-length:] == words[-2 * length : -length] for length in range(3, len(words) // 2 + 1))
+
+
+def _unlooped(decoding: "Decoding") -> "Decoding":
+    """It is speech, such as "no, no, no, no", but the count of its repeats cannot be trusted."""
+    words = [(word, 0.0) for word in dict.fromkeys(word for word, _ in decoding.words)]
+    return replace(decoding, text=_LOOP.sub(r"\1\1", decoding.text), words=words)
 
 
 def _loops(decoding: "Decoding") -> bool:
