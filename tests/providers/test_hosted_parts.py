@@ -30,6 +30,7 @@ from tests.providers.event_log import EventLog
 
 KEY = "sk-very-secret"
 PCM = bytes(range(200)) * 5
+TOKENS = [{"token": t, "logprob": p} for t, p in [("Pay", 0), (",", -3), (" 4", 0), ("0", -1), (" euros", -0.1)]]
 QUESTION = [Message("user", "hello")]
 
 
@@ -64,7 +65,7 @@ class Server:
         if route == "audio/transcriptions":
             form = await request.post()
             self.requests[route] = {**form, "file": form["file"].file.read()}
-            return web.json_response({"text": " hello ", "languages": [{"code": "de"}]})
+            return web.json_response({"text": " hello ", "languages": [{"code": "de"}], "logprobs": TOKENS})
         self.requests[route] = await request.json()
         response = web.StreamResponse()
         await response.prepare(request)
@@ -216,13 +217,14 @@ async def answered(server, context=QUESTION, **options):
         return await log.ended("r"), log
 
 
-async def test_openais_recogniser_takes_lists_of_clean_hints_and_names_the_language(server):
+async def test_openais_recogniser_takes_lists_of_clean_hints_and_tells_its_language_and_doubts(server):
     async with call(server.url, "gpt-transcribe", vocabulary=["<Okafor>\r\nLtd"]) as (session, log):
         session.begin_turn("a")
         session.send_audio(PCM)
         session.commit_turn("a")
-        assert (await log.next(UserTranscript)).language == "de"
-    assert server.requests["audio/transcriptions"].keys() == {"model", "keywords[]", "file"}
+        heard = await log.next(UserTranscript)
+    assert (heard.language, heard.unsure) == ("de", ["40"])
+    assert server.requests["audio/transcriptions"].keys() == {"model", "keywords[]", "include[]", "file"}
     assert server.requests["audio/transcriptions"]["keywords[]"] == "Okafor Ltd"
 
 
@@ -309,8 +311,9 @@ async def test_other_audio_is_not_played_as_noise(server, speech):
         {"chat/completions": chunk({"reasoning": "hmm " * 10_000})},
         {"chat/completions": chunk({"tool_calls": [{"index": 0, "function": {"arguments": "1" * 40_000}}]})},
         {"chat/completions": b"data: " * 10_000},
+        {"chat/completions": b"\n" * 10_000},
     ],
-    ids=["audio", "thought", "arguments", "line"],
+    ids=["audio", "thought", "arguments", "line", "blanks"],
 )
 async def test_an_endless_stream_fails_its_response(server, endless):
     server.endless = endless

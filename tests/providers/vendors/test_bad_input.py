@@ -10,7 +10,7 @@ from aiohttp.test_utils import TestServer
 
 from antiphon.errors import ConfigError, ProviderError
 from antiphon.ports.provider import ConnectionLost, SessionSettings, ToolCall
-from antiphon.providers.network.client import MAX_FRAME_BYTES
+from antiphon.providers.network.internet import MAX_FRAME_BYTES
 from antiphon.providers.registry import create_provider
 from antiphon.testing import virtual_time
 from antiphon.testing.vendors import KINDS, Reply, Script, stand_in
@@ -141,7 +141,7 @@ async def test_unknown_events_and_fields_are_skipped(kind):
 @virtual_time
 async def test_audio_for_a_vendor_that_has_stopped_reading_is_bounded():
     async with connected("openai") as wire:
-        for _ in range(200):  # with no pause in which to send it
+        for _ in range(300):  # with no pause in which to send it
             wire.session.send_audio(bytes(48_000))
     assert wire.all(ConnectionLost)[0].error.code == "stalled"
 
@@ -168,6 +168,7 @@ async def test_a_redirect_is_not_followed_with_the_key():
         ({"type": "xai", "endpoint": "wss://name:hunter2@gateway.example/v1"}, "no user name"),
         ({"type": "qwen", "workspace_id": "other.example/"}, "workspace_id"),
         ({"type": "qwen", "turn_detection_silence_ms": 50}, "200"),
+        ({"type": "qwen", "model": "qwen3.8-omni-flash-realtime"}, "qwen-audio"),
         ({"type": "gemini", "auth_mode": "vertex"}, "project_id"),
         ({"type": "speko", "upstream_provider": "openai", "model": "m"}, "WebRTC"),
         ({"type": "speko", "upstream_provider": "xai", "model": " "}, "model"),
@@ -210,7 +211,7 @@ async def test_nothing_is_left_running_after_a_close_or_an_abandoned_open(kind):
 @virtual_time
 async def test_a_result_that_is_not_valid_unicode_still_arrives(kind):
     async with connected(kind, replies("Fine.")) as wire:
-        wire.session.send_tool_result(ToolCall("r0", "call_1", "lookup", "{}"), "café \udce9", quiet=True)
+        wire.session.send_tool_result(ToolCall("r0", "call_1", "lookup", "{}"), "café \udce9")
         assert (await wire.ask("r1")).status == "completed"
     assert "café ?" in str(wire.vendor.prompts[0].context)
 

@@ -64,7 +64,7 @@ class Dialler:
         wanted = replace(settings, turn_control=self._turn_control or settings.turn_control, resuming=self._resuming())
         connection = await Connection.open(provider, wanted)
         connection.settings = settings
-        if settings.tools and not (connection.tools or connection.info.features.stateless):
+        if settings.tools and not ((connection.tools and connection.text) or connection.info.features.stateless):
             await connection.close()
             message = f'"{provider.name}" cannot call tools, and this agent has some. Choose another provider.'
             raise ProviderError(message, retryable=False, code="unsupported")

@@ -16,7 +16,7 @@ from antiphon.providers.network.frames import Json, encode
 logger = logging.getLogger(__name__)
 
 OPEN_LIMIT_S = 10.0
-MAX_OUTBOX_BYTES = 8 << 20  # two minutes of speech: a service this far behind is not coming back
+MAX_OUTBOX_BYTES = 16 << 20  # the longest turn fits at any rate: a service further behind is not coming back
 _LAST_WORD_S = 1.0  # after a send has failed, for the reader to learn why, which decides whether to retry
 
 

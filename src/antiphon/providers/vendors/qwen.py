@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 from yarl import URL
 
 from antiphon.core.context import Message
@@ -47,6 +47,14 @@ class QwenSettings(VendorSettings):
     turn_detection_threshold: float | None = Field(default=None, ge=-1, le=1)
     turn_detection_silence_ms: int | None = Field(default=None, ge=200, le=6_000)
     enable_speech_emotion: bool = True
+
+    @field_validator("model", "fast_model", "deep_model")
+    @classmethod
+    def _check_model(cls, model: str | None) -> str | None:
+        """These would open, and then transcribe nothing, so that no write could be approved."""
+        if model and ("omni" in model or "livetranslate" in model):
+            raise ValueError("names a model with another kind of session. Use a qwen-audio realtime model")
+        return model
 
     @model_validator(mode="after")
     def _check_region(self) -> Self:

@@ -5,14 +5,13 @@ from contextlib import suppress
 
 from antiphon.ports.models import Recognition, Utterance
 from antiphon.providers.cascade.hosted.http import route
-from antiphon.providers.cascade.hosted.settings import Deepgram
+from antiphon.providers.cascade.hosted.settings import UNSURE_BELOW, Deepgram
 from antiphon.providers.cascade.hosted.streaming import OnError, OnWords, SocketRecogniser, Stream
 from antiphon.providers.network.client import Target
 from antiphon.providers.network.failures import describe
 from antiphon.providers.network.frames import Json, bounded
 from antiphon.providers.recognition_hints import key_terms, primary_language
 
-UNSURE_BELOW = 0.5
 KEEP_ALIVE_S = 4  # Deepgram hangs up after 10 s with nothing sent, as while the user is muted
 # The answer to Finalize may stop a little short of the audio sent. One that stops shorter answers an earlier request.
 FINALIZE_SLACK_S = 0.2

@@ -12,9 +12,10 @@ from yarl import URL
 from antiphon.providers.cascade.hosted.settings import Hosted
 from antiphon.providers.network.addresses import proxy_for
 from antiphon.providers.network.channel import OPEN_LIMIT_S
-from antiphon.providers.network.client import Refused, new_client, read_body, unreachable
+from antiphon.providers.network.client import Refused
 from antiphon.providers.network.failures import Failures
 from antiphon.providers.network.frames import Json, encode
+from antiphon.providers.network.internet import new_client, read_body, unreachable
 
 # After this long unused, a server may have closed our connections, so they are opened again while the user speaks.
 STALE_S = 20

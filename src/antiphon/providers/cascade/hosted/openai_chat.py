@@ -18,7 +18,7 @@ from antiphon.providers.network.failures import describe, kind_of
 from antiphon.providers.network.frames import Json, count_of
 
 # The framing round each token is many times its size, so this is a few tens of thousands of tokens.
-MAX_STREAM_BYTES = 8 << 20
+MAX_STREAM_BYTES, MAX_STREAM_LINES = 8 << 20, 100_000
 MAX_CALLS = 64  # in one reply
 _BROKEN_OFF = (None, "abort", "error")  # the last two are vLLM's
 _CUT_SHORT = ("length", "content_filter")  # so the arguments of a call may be, too
@@ -61,9 +61,15 @@ class OpenAIModel(HttpPart):
         aloud = _WithoutThinking()
         finish: str | None = None
         usage: Json = {}
+        lines = 0
         async with self._post(json_body(self._request(prompt))) as response:
             async for line in response.content:
-                if response.content.total_bytes > MAX_STREAM_BYTES or len(calls) > MAX_CALLS:
+                lines += 1
+                if (
+                    lines > MAX_STREAM_LINES
+                    or response.content.total_bytes > MAX_STREAM_BYTES
+                    or len(calls) > MAX_CALLS
+                ):
                     raise self._failures.malformed()
                 field, _, data = line.partition(b":")
                 if field not in (b"data", b"error"):  # the second is from older builds of llama.cpp

@@ -1,6 +1,7 @@
 """A recogniser on any server with OpenAI's route for transcribing a file."""
 
 import io
+import math
 import wave
 
 import aiohttp
@@ -8,9 +9,9 @@ import orjson
 
 from antiphon.ports.models import Recognition, Utterance
 from antiphon.providers.cascade.hosted.http import HttpPart, Pool
-from antiphon.providers.cascade.hosted.settings import OpenAIRecognition
-from antiphon.providers.network.client import read_body
-from antiphon.providers.network.frames import bounded
+from antiphon.providers.cascade.hosted.settings import UNSURE_BELOW, OpenAIRecognition
+from antiphon.providers.network.frames import Json, bounded
+from antiphon.providers.network.internet import read_body
 from antiphon.providers.recognition_hints import openai_transcription
 
 
@@ -23,6 +24,8 @@ class OpenAIRecogniser(HttpPart):
         recording, forced = _wav(utterance), self._settings.language
         # The session's language is not sent: these servers take it as an order, and the user may switch.
         fields = openai_transcription(self._settings.model, [forced] if forced else [], utterance.vocabulary)
+        if self._settings.model.startswith("gpt-transcribe"):
+            fields["include"] = ["logprobs"]
 
         def form() -> aiohttp.Payload:
             data = aiohttp.FormData()
@@ -34,7 +37,18 @@ class OpenAIRecogniser(HttpPart):
         async with self._post(form) as response:
             answer = orjson.loads(await read_body(response))
             language = next((detected["code"] for detected in answer.get("languages") or ()), None)
-            return Recognition(bounded(answer["text"]).strip(), language)
+            return Recognition(bounded(answer["text"]).strip(), language, _unsure(answer.get("logprobs") or []))
+
+
+def _unsure(tokens: list[Json]) -> list[str]:
+    """The words that have a doubtful token. Doubt about punctuation does not count."""
+    words: list[tuple[str, bool]] = []
+    for token in tokens:
+        text = token.get("token") or ""
+        word, doubted = words.pop() if words and not text[:1].isspace() else ("", False)
+        doubted |= any(map(str.isalnum, text)) and (token.get("logprob") or 0) < math.log(UNSURE_BELOW)
+        words.append((word + text.strip(), doubted))
+    return [word for word, doubted in words if doubted]
 
 
 def _wav(utterance: Utterance) -> bytes:

@@ -8,6 +8,7 @@ from yarl import URL
 from antiphon.providers.descriptor import ProviderSettings
 from antiphon.providers.network.addresses import is_internal
 
+UNSURE_BELOW = 0.5  # a recogniser's confidence in a word
 _KEYED_HOSTS = ("api.openai.com", "api.deepgram.com")
 
 

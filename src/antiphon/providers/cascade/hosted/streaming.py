@@ -9,9 +9,10 @@ from antiphon.errors import ProviderError
 from antiphon.ports.models import Recognition, Utterance
 from antiphon.providers.cascade.hosted.http import failures_of
 from antiphon.providers.cascade.hosted.settings import Hosted
-from antiphon.providers.cascade.live_words import joined
+from antiphon.providers.cascade.live_words import MAX_SEGMENTS, joined
 from antiphon.providers.network.channel import Channel
-from antiphon.providers.network.client import Internet, Target
+from antiphon.providers.network.client import Target
+from antiphon.providers.network.internet import Internet
 
 OnWords = Callable[[Recognition, bool], None]
 OnError = Callable[[ProviderError], None]
@@ -61,7 +62,7 @@ class SocketRecogniser(ABC):
         segments: list[Recognition] = []
 
         def keep(words: Recognition, final: bool) -> None:
-            if final and words.text:
+            if final and words.text and len(segments) < MAX_SEGMENTS:
                 segments.append(words)
 
         with closing(self.listen(utterance, keep, lambda _: None)) as stream:

@@ -81,7 +81,7 @@ class GeminiSession(Replies):
         self._unsent.append(message)
         self._advance()
 
-    def send_tool_result(self, call: ToolCall, output: str, *, quiet: bool) -> None:
+    def send_tool_result(self, call: ToolCall, output: str) -> None:
         if self._delivered.get(call.call_id) != output:
             remember(self._delivered, call.call_id, output)
             self._unsent.append(ToolExchange(call.call_id, call.name, call.arguments, output))

@@ -26,7 +26,8 @@ class GeminiSettings(VendorSettings):
     model: Name = "gemini-3.8-live"
     endpoint: Endpoint | None = None
     auth_mode: Literal["api_key", "vertex"] = Field(
-        default="api_key", description="With vertex, api_key is an OAuth token"
+        default="api_key",
+        description="With vertex, api_key is an OAuth token, or is left to Google's default credentials",
     )
     project_id: Name | None = None
     location: Label | None = None
@@ -36,8 +37,8 @@ class GeminiSettings(VendorSettings):
 
     @model_validator(mode="after")
     def _check_vertex(self) -> Self:
-        if self.vertex and not (self.project_id and self.location and self.api_key.get_secret_value()):
-            raise ValueError('auth_mode = "vertex" needs project_id, location, and an OAuth token as api_key')
+        if self.vertex and not (self.project_id and self.location):
+            raise ValueError('auth_mode = "vertex" needs project_id and location')
         return self
 
     @property

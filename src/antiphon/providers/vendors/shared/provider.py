@@ -22,7 +22,7 @@ from antiphon.ports.provider import (
 )
 from antiphon.providers.descriptor import ProviderSettings
 from antiphon.providers.network.addresses import is_private_channel
-from antiphon.providers.network.client import Internet, Network
+from antiphon.providers.network.client import Network
 from antiphon.providers.network.failures import Failures
 from antiphon.providers.vendors.shared.connection import Opening
 
@@ -66,6 +66,8 @@ class VendorProvider(ABC, Generic[Settings]):
     """Holds no connection of its own, so there is nothing to warm or to close."""
 
     def __init__(self, name: str, settings: Settings) -> None:
+        from antiphon.providers.network.internet import Internet  # slow to import, and a listing has no use for it
+
         self.name = name
         self._config = settings
         self.network: Network = Internet()
@@ -75,10 +77,10 @@ class VendorProvider(ABC, Generic[Settings]):
 
     async def warm(self, settings: SessionSettings) -> None:
         """A missing key is found at start-up, not by the first caller."""
-        self._key()
+        await self._key()
 
     async def open(self, settings: SessionSettings, emit: Emit) -> ProviderSession:
-        key = self._key()
+        key = await self._key()
         model = self._config.model_for(settings.route)
         return await self._connect(
             Opening(self.name, model, settings, emit, Failures(f"Provider {self.name!r}", [key])), key
@@ -87,7 +89,7 @@ class VendorProvider(ABC, Generic[Settings]):
     async def close(self) -> None:
         return
 
-    def _key(self) -> str:
+    async def _key(self) -> str:
         variables = self._config.key_variables
         keys = (self._config.api_key.get_secret_value(), *(os.environ.get(name, "").strip() for name in variables))
         key = next(filter(None, keys), "")

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from antiphon.ports.provider import ConnectionExpiring, ProviderEvent, TurnControl
+from antiphon.ports.provider import ConnectionExpiring, ProviderEvent
 from antiphon.providers.descriptor import Descriptor
 from antiphon.providers.network.failures import Failures
 from antiphon.providers.network.frames import given
-from antiphon.providers.vendors.gemini.session import FEATURES, GeminiSession
+from antiphon.providers.vendors.gemini.session import FEATURES, TURN_CONTROLS, GeminiSession
 from antiphon.providers.vendors.gemini.setup import GeminiSettings
 from antiphon.providers.vendors.shared.connection import Opening
 from antiphon.providers.vendors.shared.provider import Name, VendorProvider, VendorSettings, declare, secure_url
@@ -101,13 +101,11 @@ class SpekoProvider(VendorProvider[SpekoSettings]):
         return GeminiSession(delegated, GeminiSettings(voice=voice, turn_detection_silence_ms=silence_ms))
 
 
-_TURN_CONTROLS: tuple[TurnControl, ...] = ("provider", "core")
-
 DESCRIPTOR = Descriptor(
     type="speko",
     summary="Speko, which delegates to Gemini Live or xAI",
     settings=SpekoSettings,
     create=SpekoProvider,
-    turn_controls=_TURN_CONTROLS,
+    turn_controls=TURN_CONTROLS,
     features=FEATURES,  # the lesser of its two upstreams
 )
