@@ -27,29 +27,29 @@ NEUTRAL_QUESTION = "How can I help?"
 PROMPTS = {
     "card": (
         ["What is the card number?", "Read me the long number, please.", "Which card would you like to pay with?"],
-        ["My card is", "Use", "Pay with", "Put it on", "The Mastercard number is", "Here are my card details,"],
+        ["My card is", "Use", "Pay with", "Charge", "My credit card number is", "It is a Visa,", "The long number is"],
     ),
     "security code": (
         ["And the three digits on the back?", "What's the CVV?", "Could I take the security number?"],
-        ["The security code is", "CVC", "And the CVV is", "The number on the back is", "Security code"],
+        ["The security code is", "CVC", "My CVV is", "The digits on the back are", "The CVC number is"],
     ),
     "one-time code": (
         ["Read me the code we sent to your phone.", "Your PIN, please.", "Please say your one-time passcode."],
-        ["The code is", "My PIN is", "I think my PIN is", "The PIN code is", "Access code", "Hello, my new PIN is",
-         "The code you texted me is", "I want my balance, and my PIN is"],
+        ["The code is", "My PIN is", "Okay, the PIN is", "My card PIN is", "Verification code", "My secret code is",
+         "The one-time passcode is", "I am locked out, and my PIN is"],
     ),
     "password": (
         ["What is your password?", "Please spell your password.", "May I have your account password?"],
-        ["My password is", "The password's", "My old password was", "The passphrase is"],
+        ["My password is", "The password's", "The online password is", "My passphrase is"],
     ),
     "key": (["What is your API key?"], ["The API key is", "I am using"]),
 }  # fmt: skip
 # Said unasked, with a number that is no secret.
 ORDINARY = [
-    "Send {} euros to Anna", "Make it {}", "My order number is {}", "I live at {} Mill Lane", "The rent is {}",
-    "Transfer {} to my savings", "It came to about {}", "I'm on flight {}", "My extension is {}", "The quote was {}",
-    "We have {} in stock", "My locker is {}", "The mileage is {}", "Can I borrow {}", "The voucher is worth {}",
-    "I was charged {}", "My ticket is {}", "Raise the limit to {}", "There were {} people", "Cabin {}",
+    "Send {} euros to Anna", "Change it to {}", "My booking reference is {}", "It's number {} Mill Lane",
+    "The deposit is {}", "Move {} into savings", "It was roughly {}", "I'm in room {}", "My account number is {}",
+    "They offered me {}", "We need {} more", "My badge is {}", "The distance is {}", "Could you refund {}",
+    "Top up {}", "I still owe {}", "The premium is {}", "Withdraw {}", "About {} guests are coming", "Stand {}",
 ]  # fmt: skip
 
 

@@ -102,6 +102,10 @@ def heard(*turns):
         ("The PIN is ", "for heat 239"),
         ("The security code is ", "double-line-7"),
         ("Password, ", "blue horse 55"),
+        ("", "CVCO36"),
+        ("The Passbirds ", "Winter 62"),
+        ("The card number is ", "6224 0026 and then 43rd of 4, 0934"),
+        ("The code is ", "2double 1 913M4"),
         ("Use ", "5 or 722409 and then 3041061"),
         ("Use ", "4O0404-3275-91-UM-3679"),
     ],
@@ -116,7 +120,7 @@ def test_an_answer_to_a_request_for_a_code_is_masked_with_its_stray_words():
 
 @pytest.mark.parametrize(
     "text",
-    "Send Anna 481|It's 2741|My salary is 41250|My overdraft is 1500|The vintage is 1998|Raise it to 475|"
+    "Send Anna 481|It's 2741|My salary is 41250|My overdraft is 1500|The vintage is 1998|Raise it to 475|Can I borrow 429?|My locker is 2,297|"
     "The overdraft is $475|I changed my password on March 3|Evening at 7 15".split("|"),
 )
 def test_a_number_that_its_words_explain_survives(text):

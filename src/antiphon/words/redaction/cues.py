@@ -13,7 +13,7 @@ NUMBER_CUE = re.compile(
     r"|invoice|booking|account number|iban|amount|balance|total|price|how (?:much|many)|date|born|address|flight|room"
     r"|ending|ends (?:in|with)|last (?:four|4)"
     r"|телефон\w*|заказ\w*|сумм\w+|сколько|дат[ауые]|индекс|оканчивается)\b|电话|手机号|订单|金额|多少钱|日期|尾号|邮编)"
-    r"|(?P<secret>\b(?:(?:\w?c[. -]{0,2}v|c[. -]{0,2}[bd])[. -]{0,2}[vbc]\d*|csc|o[. -]{0,2}t[. -]{0,2}ps?\d*|p[. -]{0,2}i[. -]{0,2}n\d*|2fa|pass ?code|code|card[ _]?(?:number|no|details)|long number"
+    r"|(?P<secret>\b(?:(?:\w?c[. -]{0,2}v|c[. -]{0,2}[bd])[. -]{0,2}[vbc](?:o?\d+)?|csc|o[. -]{0,2}t[. -]{0,2}ps?\d*|p[. -]{0,2}i[. -]{0,2}n\d*|2fa|pass ?code|code|card[ _]?(?:number|no|details)|long number"
     # What a recogniser makes of "PIN" and "code". These count only right before the digits.
     r"|(?:\w?p[aeiy\d]n{1,2}[ge]?|pim|cod|cold)(?=(?: number)?(?: is|'s),? \d[\d.,-]{2})"
     r"|security (?:number|digits|[ck]\w{2,4})|(?:digits|numbers?) (?:on|from) the (?:back|front)"
@@ -40,7 +40,7 @@ DATE_TIME_OR_DECIMAL = re.compile(
     r"(?:\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})(?:,? \d\d?:\d\d[\d:.,]*)?|\d\d?:\d\d[\d:.]*|\d{1,10}\.\d+"
 )
 
-_PASSWORD = r"(?:pa[sxztn]{1,3}[ -]?(?:w[oae]rd|phrase)|passwd|(?<=my )(?!key|cross|buzz)\w{3,5}word|(?:api|secret|access)[ _-]?(?:key|token)|memorable word|парол[ья]|кодовое слово|密码|密钥)"
+_PASSWORD = r"(?:pa[sxztn]{1,3}[ -]?(?:[wb][oaei]rd|(?:ph|f)?rai?[sz]e)|passwd|(?<=my )(?!key|cross|buzz)\w{3,5}word|(?:api|secret|access)[ _-]?(?:key|token)|memorable word|парол[ья]|кодовое слово|密码|密钥)"
 PASSWORD_ASSIGNED = re.compile(
     rf"(?:{_PASSWORD}|secret|token)[\"']?(?: ?= ?|(?<=[\"']): ?)(?P<value>\"[^\"]*+\"|'[^']*+'|[^\s&]++)", re.IGNORECASE
 )

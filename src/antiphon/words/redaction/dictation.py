@@ -21,8 +21,9 @@ _RESUMING = re.compile(r"(?:(?:and|then|ok(?:ay)?|so|um|uh|sure|yes|yeah|it's)\b
 _UP_TO_THE_VALUE = re.compile(r".*(?:\bis|'s)\b\W*", re.DOTALL)
 _PARTING = re.compile(r"\W*(?:(?:thanks?|you|please|i think|ok(?:ay)?|right)\b\W*)*", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,.;]| (?:and|but|so|can|could|please)\b")
-_NOT_DICTATED = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d\b|\d[/.]\d\d?[/.](?:19|20)\d\d\b|\+\d|\d(?:st|nd|rd|th)\b")
-_AMOUNT = re.compile(r"[$£€]|\d\.\d\d?$|\b(?:hundred|thousand)\b")
+_NOT_DICTATED = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d\b|\d[/.]\d\d?[/.](?:19|20)\d\d\b|\+\d")
+_ORDINAL = re.compile(r"\d(?:st|nd|rd|th)\b")
+_AMOUNT = re.compile(r"[$£€]|\d\.\d\d?$|\d,\d{3}$|\b(?:hundred|thousand)\b")
 _ROUND_OR_YEAR = re.compile(r"[1-9]\d*00|(?:19|20)\d\d")
 
 
@@ -97,7 +98,8 @@ def _stated_at(turns: Turns, number: Number) -> int | None:
 def _is_measured(text: str, number: Number) -> bool:
     run = number.run
     has_unit = cues.UNIT_AFTER.match(text, run.end) and text[run.end] != "-"
-    return bool(has_unit or _NOT_DICTATED.search(text, max(run.start - 1, 0), run.end))
+    is_ordinal = number.cue not in ("secret", "card") and _ORDINAL.search(text, run.start, run.end)
+    return bool(has_unit or is_ordinal or _NOT_DICTATED.search(text, max(run.start - 1, 0), run.end))
 
 
 def _dictations(turns: Turns, numbers: list[Number]) -> Iterator[list[list[Number]]]:

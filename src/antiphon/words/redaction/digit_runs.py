@@ -17,9 +17,9 @@ _FILLERS = frozenset(
 )
 _LEXICON = {**CARDINALS, **HAN_DIGITS, **_ZEROS, **_SOUND_ALIKES}
 # A recogniser glues misheard digits and fillers to figures, as in "O294" and "623OM419".
-_GLUED = re.compile(r"[a-z]{0,3}(\d++(?:(?:oh?|[ou]m|[wx])\d++)*+)[a-z]{0,2}")
+_GLUED = re.compile(r"[a-z]{0,3}o?(\d++(?:(?:oh?|[ou]m|[ahmwx])\d++)*+)[a-z]{0,2}")
 _UUID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
-_TOKEN = re.compile(rf"{_UUID}|[{HAN}〇]|[^\W_{HAN}]+(?:'[a-z]+)?|[^\w\s,.…;:!?/()*，。、—–-]")
+_TOKEN = re.compile(rf"{_UUID}|\d++(?=double|triple)|[{HAN}〇]|[^\W_{HAN}]+(?:'[a-z]+)?|[^\w\s,.…;:!?/()*，。、—–-]")
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ _MAX_LABEL_WORDS = 4
 _WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
 _BEFORE_LABEL = re.compile(r".*(?:[.,;?!] |\b(?:my|the|our|your|his|her)\b)", re.IGNORECASE | re.DOTALL)
 _GLUED_LETTERS = re.compile(r"[A-Za-z]{1,3}(?=\d)")
+_SENTENCE = re.compile(r"(?:(?:can|could|may|shall|do|did) )?(?:i|we|you) [a-z]{3}", re.IGNORECASE)
 _SPELT = re.compile(r"[A-Z]{2,}|[B-HJ-Z]")
 
 _EMPTY = frozenset(
@@ -54,12 +55,12 @@ def is_spelt(text: str, start: int) -> bool:
 
 
 def _label(text: str, start: int) -> list[str]:
-    """The subject of "… is 123" anywhere in a turn, or else all the words of a turn that has few."""
+    """The subject of "… is 123" anywhere in a turn, or else all the words of a short turn that is no sentence."""
     glued = _GLUED_LETTERS.match(text, start)
     before = text[max(start - cues.REACH, 0) : glued.end() if glued else start]
     words = _WORD.findall(before)
     if words[-1:] == ["is"]:
         words = _WORD.findall(_BEFORE_LABEL.sub("", before, count=1))[:-1]
-    elif start > cues.REACH or _LEADING_TO_A_VALUE.intersection(words[-1:]):
+    elif start > cues.REACH or _LEADING_TO_A_VALUE.intersection(words[-1:]) or _SENTENCE.match(before):
         return []
     return words if len(words) <= _MAX_LABEL_WORDS else []
