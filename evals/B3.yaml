@@ -16,5 +16,5 @@ expect:
 runs:
   - name: as the provider comes
   - name: with the vendor's own turn detection off
-    providers: [openai, openai-legacy, qwen, xai, speko-xai]  # Gemini never says that a sound had no words
+    providers: [openai, openai-legacy, qwen, xai, speko-xai]  # Gemini transcribes only what it also answers
     provider: {turn_control: core}
