@@ -8,7 +8,7 @@ import json
 import re
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -106,6 +106,9 @@ class ToolChooser:
             return None
         if called := commands.command(self._commands, turn.text):
             return _request(*called)
+        # Matching words takes time on the event loop, and a request is at the end of a long turn.
+        context = [replace(i, text=i.text[-_MESSAGE_CHARACTERS:]) if isinstance(i, Message) else i for i in context]
+        turn = replace(turn, text=turn.text[-_MESSAGE_CHARACTERS:])
         if correction := await self._correct(context, turn):
             return correction
         thread = _thread(context)
