@@ -8,7 +8,7 @@ def gaps(info: SessionInfo, *, has_speaker: bool) -> list[str]:
     lacking = {
         "turn_control": info.turn_control == "provider",
         "unheard_context": not (features.stateless or features.truncate or features.delete_item),
-        "late_transcripts": info.turn_control != "core" and not features.speech_boundaries,
+        "late_transcripts": not (features.stateless or features.speech_boundaries),
         "exact_speech": not (features.verbatim or has_speaker),
     }
     return [gap for gap, lacks in lacking.items() if lacks]
