@@ -117,7 +117,7 @@ def test_talk_starts_a_task_and_a_later_talk_hears_its_result(request, tmp_path)
         return [event["payload"]["heard_text"] for event in events if event["type"] == "assistant.turn.ended"]
 
     soundfile.write("silence.wav", np.zeros(16_000 * 4), 16_000)
-    speech = request.config.rootpath / "src/antiphon/audio/apology.ogg"
+    speech = request.config.rootpath / "src/antiphon/audio/apology.wav"
     assert talk(speech, HOLD="1")[-1].startswith("I have started on that")
     # On a busy machine, one recording may be over before the task is.
     assert next(filter(None, (talk("silence.wav") for _ in range(5)))) == [

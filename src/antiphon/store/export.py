@@ -13,6 +13,7 @@ from antiphon.errors import AntiphonError
 from antiphon.store.archive import Summary, find_sessions, read_memories, read_transcript
 from antiphon.store.recording import wav_of
 from antiphon.store.sql_store import SqlStore
+from antiphon.words.printable import printable
 
 MEDIA_TYPES = {"jsonl": "application/jsonl", "text": "text/plain", "vtt": "text/vtt", "wav": "audio/wav"}
 JSONL_FORMAT = 1  # raised only if a field goes, or changes its meaning
@@ -39,11 +40,6 @@ async def export_principal(store: SqlStore, principal: str, form: str) -> AsyncI
 def entry_fields(entry: Entry) -> dict[str, Any]:
     fields = asdict(entry)
     return {"role": "tool", **fields.pop("item"), **fields}
-
-
-def printable(text: str) -> str:
-    """Callers and backends wrote it, so it must not steer a terminal or start a line of its own."""
-    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
 
 
 async def _transcripts(

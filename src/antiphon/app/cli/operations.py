@@ -12,6 +12,7 @@ from antiphon.app.cli.listing import add_limit_argument, configured_store, momen
 from antiphon.app.cli.options import add_config_argument
 from antiphon.errors import AntiphonError
 from antiphon.ports.ledger import UNSETTLED, Ledger, Operation, State
+from antiphon.words.printable import printable
 
 DEFAULT_ACTION = "list"
 
@@ -41,7 +42,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> None:
-    from antiphon.store.export import printable
 
     async with configured_store(args, writes=args.action not in ("list", "show")) as store:
         if args.action == "list":

@@ -11,6 +11,7 @@ import orjson
 from antiphon.app.cli.listing import add_limit_argument, configured_store, moment, new_file
 from antiphon.app.cli.options import add_config_argument
 from antiphon.errors import AntiphonError
+from antiphon.words.printable import printable
 
 if TYPE_CHECKING:
     from antiphon.store import SqlStore
@@ -63,7 +64,6 @@ async def run(args: argparse.Namespace) -> None:
 
 async def _list(store: "SqlStore", args: argparse.Namespace) -> None:
     from antiphon.store.archive import find_sessions
-    from antiphon.store.export import printable
 
     found = await find_sessions(store, principal=args.principal, containing=args.search, limit=args.limit)
     if not args.json:
@@ -77,7 +77,6 @@ async def _metrics(store: "SqlStore", args: argparse.Namespace) -> None:
     from antiphon.app.insight.stored import read_report, summarise
     from antiphon.app.insight.tables import summary_lines, turn_lines
     from antiphon.store.archive import find_sessions, get_session
-    from antiphon.store.export import printable
 
     if args.id is None:
         found = await find_sessions(store, principal=args.principal, limit=args.limit)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from antiphon.app.talk.views import printable
 from antiphon.runtime.events import Event
 from antiphon.runtime.session import MAX_TEXT_CHARS
+from antiphon.words.printable import printable
 
 
 class SecretField:

@@ -6,9 +6,10 @@ import shutil
 import unicodedata
 from typing import TextIO
 
-from antiphon.app.talk.views import describe, printable
+from antiphon.app.talk.views import describe
 from antiphon.runtime.events import Event
 from antiphon.transports.device.sound_card import SoundCard
+from antiphon.words.printable import printable
 
 _FLOORS = {"idle": "listening", "user": "you", "thinking": "thinking", "agent": "speaking", "tool": "working"}
 _METER_CELLS, _METER_FLOOR_DB = 8, -60

@@ -1,6 +1,5 @@
 """Showing a conversation as lines: for people, or as JSON for programs."""
 
-import re
 import sys
 from typing import Protocol, TextIO
 
@@ -8,8 +7,7 @@ import orjson
 
 from antiphon.app.cli import discard_output
 from antiphon.runtime.events import Event
-
-_CONTROL = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+from antiphon.words.printable import printable
 
 
 class View(Protocol):
@@ -17,11 +15,6 @@ class View(Protocol):
 
     def note(self, text: str) -> None:
         """Something for the person at the terminal, that is no event."""
-
-
-def printable(text: object) -> str:
-    """One line, with nothing that a terminal would obey."""
-    return _CONTROL.sub(" ", str(text)).strip()
 
 
 def describe(event: Event) -> str | None:
