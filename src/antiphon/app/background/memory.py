@@ -71,7 +71,7 @@ def memory_tools(database: Callable[[], Database | ScratchDatabase]) -> list[Too
             raise ToolError(f"Which one do you mean: {_joined([row.text for row in found[:_TOLD]])}?")
         statement = delete(schema.memories).where(_MEMORY.serial == found[0].serial)
         await database().write(lambda connection: connection.execute(statement))
-        return f"I have forgotten this: {_joined([found[0].text])}."
+        return f"I have forgotten this: {_joined([found[0].text])}. The conversation in which you said it is kept."
 
     @tool(read_only=True)
     async def search_history(ctx: ToolContext, topic: str) -> str:

@@ -28,10 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace) -> None:
     from antiphon.app.config import load_config
-    from antiphon.app.talk.views import JsonLines, PlainLines
+    from antiphon.app.talk.views import JsonLines, plain_lines
 
     config = load_config(args.config, without=["telephony"])
-    lines = JsonLines(sys.stdout) if args.json else PlainLines(sys.stdout)
+    lines = JsonLines(sys.stdout) if args.json else plain_lines(sys.stdout)
     # What a tool prints must not land among the events.
     with redirect_stdout(sys.stderr if args.json else sys.stdout):
         if args.input is not None or args.say is not None:

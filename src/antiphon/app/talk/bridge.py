@@ -97,7 +97,7 @@ class Bridge:
     def _refuse_if_busy(self) -> None:
         if self._waking or (self._chat and not self._chat.over):
             raise RefusedError(409, "busy", "Another request is being answered. Wait for it, or cancel it.")
-        if self._wants_secret:  # as a message it would reach the model and the transcript
+        if self._wants_secret:  # an ordinary message would be taken for it
             raise RefusedError(409, "secret_wanted", "A tool is waiting for a secret. Send it to /api/secret.")
         session = self._daemon.session
         if session is None or session.idle or self._saying_goodbye or not self._has_device:

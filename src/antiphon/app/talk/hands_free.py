@@ -71,6 +71,7 @@ async def talk_hands_free(agent: Agent, config: Config, view: View | None) -> No
             stack.push_async_callback(recogniser.close)
             await recogniser.warm()
         await stack.enter_async_context(card)
+        await card.wait_flowing()
         await stack.enter_async_context(listening(Bridge(daemon, key).application, listener, config.server))
         quitting = asyncio.Event()
         has_keys = stack.enter_context(reading_keys(partial(_press, daemon, field, quitting)))

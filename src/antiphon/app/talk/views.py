@@ -1,6 +1,8 @@
 """Showing a conversation as lines: for people, or as JSON for programs."""
 
+import os
 import sys
+from contextlib import suppress
 from typing import Protocol, TextIO
 
 import orjson
@@ -56,6 +58,24 @@ class PlainLines:
             print(line, file=self._out, flush=True)
         except BrokenPipeError:  # the reader has gone, and the conversation goes on without it
             discard_output(self._out)
+
+
+class JournalLines(PlainLines):
+    """The system's log is no place for the conversation, which is unredacted here and could not be erased there."""
+
+    def show(self, event: Event) -> None:
+        if event.type in ("standby.entered", "session.started") or "message" in event.payload:
+            super().show(event)
+
+
+def plain_lines(out: TextIO) -> PlainLines:
+    """systemd tells a service which stream leads to its journal."""
+    if journal := os.environ.get("JOURNAL_STREAM"):
+        with suppress(OSError):  # it is no file at all
+            stream = os.fstat(out.fileno())
+            if journal == f"{stream.st_dev}:{stream.st_ino}":
+                return JournalLines(out)
+    return PlainLines(out)
 
 
 class JsonLines(PlainLines):

@@ -59,6 +59,7 @@ class SoundCard:
         self._gathered = b""
         self._last_blocks = (b"", b"")
         self._in_buffer: deque[dict[str, int]] = deque()  # the positions that each block in the device will reach
+        self._has_flowed = asyncio.Event()
         self._closing = asyncio.Event()
 
     @property
@@ -81,6 +82,11 @@ class SoundCard:
         self._closing.set()  # not cancelled, or a stream that a thread is opening would be left open
         await self._minder
         await self._close()
+
+    async def wait_flowing(self) -> None:
+        """Until sound comes in, or a device that is waking has had its time."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._has_flowed.wait(), WAKING_S)
 
     async def play(self, pcm: bytes) -> bool:
         """Play speech that belongs to no call. False unless it was heard to its end."""
@@ -110,6 +116,7 @@ class SoundCard:
         return playing.ljust(len(heard), b"\0")
 
     def _deliver(self, heard: bytes, playing: bytes, reached: dict[str, int]) -> None:
+        self._has_flowed.set()
         self._in_buffer.append(reached)
         if len(self._in_buffer) > PERIODS:
             self._acknowledge(self._in_buffer.popleft())
