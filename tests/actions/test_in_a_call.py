@@ -1,11 +1,13 @@
 """Tools that use their call."""
 
 import asyncio
+import contextlib
 import threading
 
 import pytest
 
-from antiphon import Agent, HookPoint, ToolContext, hook, tool
+from antiphon import Agent, HookPoint, ToolContext, ToolError, hook, tool
+from antiphon.runtime.actions import recover
 from antiphon.testing import SimulatedCall, Use, virtual_time
 
 
@@ -70,3 +72,41 @@ async def test_the_end_of_a_call_is_no_completed_task():
     async with SimulatedCall(Agent(hooks=hooks), {}):
         pass
     assert seen == [(HookPoint.CALL_ENDED, "ended")]
+
+
+@virtual_time
+async def test_work_that_a_write_leaves_behind_can_still_ask_the_caller():
+    follow_ups = []
+
+    async def offer_receipt(session):
+        await asyncio.sleep(5)
+        return await session.confirm("Would you like a receipt?")
+
+    @tool(confirm=False)
+    async def pay(ctx: ToolContext) -> str:
+        follow_ups.append(asyncio.create_task(offer_receipt(ctx.session)))
+        return "Paid."
+
+    async with SimulatedCall(Agent(tools=[pay]), {"pay": Use("pay", {})}) as call:
+        await call.caller.say("pay")
+        await call.until("approval.armed")
+        call.session.decide(True)
+        assert await follow_ups[0]
+
+
+@virtual_time
+async def test_a_write_that_goes_on_without_the_entry_is_not_called_lost_while_it_may_arrive():
+    @tool(confirm=False, reconcile=lambda: None, settles_within=40)
+    async def pay(ctx: ToolContext) -> None:
+        with contextlib.suppress(ToolError):  # the saved card will do
+            await ctx.session.secure_entry("card", "Key in another card, or wait.")
+        raise ConnectionResetError
+
+    async with SimulatedCall(Agent(tools=[pay]), {"pay": Use("pay", {})}) as call:
+        await call.caller.say("pay")
+        await asyncio.sleep(55)
+        await call.until("tool.finished")
+    for wait_s, state in ((35, "unknown"), (100, "failed")):
+        await asyncio.sleep(wait_s)
+        await recover(call.session.agent, call.store.ledger)
+        assert [operation.state for operation in await call.store.ledger.find()] == [state]

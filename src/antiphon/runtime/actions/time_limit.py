@@ -14,13 +14,21 @@ class TimeLimit:
 
     def __init__(self, on_restart: Callable[[], Awaitable[None]] | None = None) -> None:
         self._on_restart = on_restart
+        self._unfinished = 0  # a cancelled run stays in the count, since its thread may go on
         self._waits = 0
         self._restarted_at = 0.0
 
     async def run(self, work: Callable[[], Awaitable[Any]]) -> Any:
         """Do the work under this limit. Give it a task of its own."""
         _current.set(self)
-        return await work()
+        self._unfinished += 1
+        try:
+            result = await work()
+        except Exception:
+            self._unfinished -= 1
+            raise
+        self._unfinished -= 1
+        return result
 
     async def wait(self, tasks: Collection[asyncio.Future[Any]], seconds: float) -> None:
         """Until one of the tasks ends, or `seconds` have passed since the caller was last waited for."""
@@ -37,11 +45,19 @@ class TimeLimit:
         self._waits += 1
         try:
             yield
-            if self._on_restart:
-                await self._on_restart()
+        except Exception:
+            await self._restart()  # the tool may go on without its answer
+            raise
+        else:
+            await self._restart()
         finally:
             self._waits -= 1
             self._restarted_at = asyncio.get_running_loop().time()
+
+    async def _restart(self) -> None:
+        # A task that the tool started inherits this limit, and may outlive the tool.
+        if self._on_restart and self._unfinished:
+            await self._on_restart()
 
 
 def start_unlogged(work: Awaitable[Any]) -> asyncio.Future[Any]:
