@@ -230,3 +230,13 @@ async def test_on_recover_rebuilds_a_tenants_agent_and_its_failure_only_flags_th
     tenants["acme"] = desk.agent
     await recover(served, desk.ledger)
     assert desk.operation.output == "Found 40."
+
+
+async def test_on_recover_is_asked_about_a_tool_that_only_the_calls_own_agent_has():
+    backend = Backend("hang", lookup=True, timeout=60)
+    tenant = Agent(tools=[backend.tool])
+    served = Agent(on_recover=lambda operation: tenant)
+    desk = Desk(agent=tenant, served=served)
+    await die_during(desk, backend)
+    await recover(served, desk.ledger)
+    assert desk.operation.output == "Found 40."

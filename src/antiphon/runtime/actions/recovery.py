@@ -37,7 +37,8 @@ def _runs_alike(namesake: Agent, agent: Agent, tool: Tool) -> bool:
         if isinstance(each, Tool) and each.name == tool.name:
             return (each.run, each.reconcile) == (tool.run, tool.reconcile)
     # A server's tools cannot be listed without asking it, so the servers must be the same.
-    return all(each in agent.tools for each in namesake.tools if not isinstance(each, Tool))
+    servers = [each for each in agent.tools if not isinstance(each, Tool)]
+    return tool not in agent.tools and servers == [each for each in namesake.tools if not isinstance(each, Tool)]
 
 
 async def recover(agent: Agent, ledger: Ledger, operation_id: str | None = None) -> int:
@@ -74,9 +75,7 @@ async def _settle(agent: Agent, ledger: Ledger, operation: Operation) -> None:
             await ledger.advance(operation, "unknown", output=outcomes.UNKNOWN)
     except StoreError as error:
         logger.warning("Operation %s will be recovered later. %s", operation.id, error)
-    except (
-        Exception
-    ) as error:  # of a user's validator or `on_recover`, which must not end the recovery of all other operations
+    except Exception as error:  # a user's validator or `on_recover` must not end the recovery of all others
         logger.error("Operation %s could not be recovered: %s.", operation.id, describe_failure(error))
         await ledger.advance(operation, "unknown", output=outcomes.UNKNOWN)
     finally:
