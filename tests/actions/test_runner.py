@@ -244,3 +244,13 @@ async def test_an_exception_that_quotes_a_whole_response_is_logged_short_and_wit
     await Desk(look).use("look")
     assert len(caplog.text) < 5_000
     assert CARD[:6] not in caplog.text
+
+
+@pytest.mark.parametrize("stand_in", ["[secret:keypad]", "[secret]"])
+async def test_the_handle_of_a_secret_that_a_reopened_session_has_lost_is_never_sent_as_the_value(stand_in):
+    @tool(sensitive=["pin"])
+    async def set_pin(pin: str) -> None: ...
+
+    desk = Desk(set_pin)
+    outcome = await desk.use("set_pin", pin=stand_in)
+    assert "enter it again" in outcome.output and not desk.ledger.operations

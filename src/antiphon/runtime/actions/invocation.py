@@ -20,7 +20,7 @@ from antiphon.agent.tools import Tool
 from antiphon.errors import ToolError
 from antiphon.ports.ledger import Operation
 from antiphon.ports.provider import ToolCall
-from antiphon.runtime.actions.secrecy import MASK, Scrubber, secret_handle
+from antiphon.runtime.actions.secrecy import MASK, Scrubber, secret_handle, stands_for_a_secret
 from antiphon.words.speaking.read_back import render_read_back
 
 MAX_ARGUMENT_CHARS = 16_000
@@ -97,6 +97,8 @@ def validated_values(tool: Tool, text: str, entered: Mapping[str, str]) -> dict[
         raise ToolError("the arguments must be one JSON object.")
     for name, secret in entered.items():
         given |= {key: secret for key in tool.sensitive if given.get(key) == secret_handle(name)}
+    if lost := [key for key in tool.sensitive if stands_for_a_secret(given.get(key))]:  # as after a reopening
+        raise ToolError(f"the value for {lost[0]} is no longer held. Ask the user to enter it again.")
     return tool.arguments.validate(given)
 
 

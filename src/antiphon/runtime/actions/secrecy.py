@@ -29,6 +29,11 @@ def secret_handle(name: str) -> str:
     return f"[secret:{name}]"
 
 
+def stands_for_a_secret(value: object) -> bool:
+    """A handle, or the mask."""
+    return isinstance(value, str) and re.fullmatch(r"\[secret(:.*)?\]", value) is not None
+
+
 class Scrubber:
     def __init__(self, secrets: Iterable[Any], spoken: Collection[str] = ()) -> None:
         self._spoken = spoken
