@@ -98,17 +98,18 @@ async def test_an_on_call_that_hangs_does_not_hold_the_caller_for_ever(made, mon
         await Host(Agent(on_call=lambda call: asyncio.Event().wait())).agent_for(Call())
 
 
+class Server:
+    def __init__(self):
+        self.closed = asyncio.Event()
+
+    async def tools(self):
+        return []
+
+    async def close(self):
+        self.closed.set()
+
+
 async def test_a_tool_server_that_was_made_for_one_call_is_closed_after_it(made, monkeypatch):
-    class Server:
-        def __init__(self):
-            self.closed = asyncio.Event()
-
-        async def tools(self):
-            return []
-
-        async def close(self):
-            self.closed.set()
-
     monkeypatch.setattr("antiphon.app.tool_servers.LINGER_S", 0)
     shared, own = Server(), Server()
     colleague = Agent(tools=[shared], name="billing")
@@ -119,3 +120,13 @@ async def test_a_tool_server_that_was_made_for_one_call_is_closed_after_it(made,
         await own.closed.wait()
         assert not shared.closed.is_set()
     assert shared.closed.is_set()
+
+
+async def test_a_tool_server_is_closed_too_if_its_call_could_not_start(made, monkeypatch):
+    monkeypatch.setattr("antiphon.app.tool_servers.LINGER_S", 0)
+    own = Server()
+    async with Host(Agent(on_call=lambda call: Agent(tools=[own])), store=MemoryStore()) as host:
+        session = await host.session(CallbackTransport(), session_id="sess_erased")
+        with pytest.raises(AntiphonError, match="no session"):
+            await session.start()
+        await asyncio.wait_for(own.closed.wait(), 10)

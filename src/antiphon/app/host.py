@@ -129,12 +129,13 @@ class Host:
         release = self._tool_servers.hold(agent)
         try:
             await self._prepare(agent)
-        except BaseException:
-            release()
-            raise
+        finally:
+            release()  # they linger until the session starts, which it may never do
 
         def track(event: Event) -> None:
+            nonlocal release
             if event.type == "session.started":
+                release = self._tool_servers.hold(agent)
                 self.sessions[session.id] = session
             elif event.type == "session.ended":
                 release()

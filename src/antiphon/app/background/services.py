@@ -57,7 +57,7 @@ class Background:
 
     def equip(self, agent: Agent) -> Agent:
         """The agent and those that it hands over to, with their tools added. One of the user's own keeps its name."""
-        agents = _reachable(agent)
+        agents = agent.reachable()
         if not any(each.memory or each.tasks for each in agents):
             return agent
         handovers: dict[int, list[Agent]] = {id(each): [] for each in agents}
@@ -120,16 +120,9 @@ class Background:
             await asyncio.sleep(PURGE_S)
 
 
-def _reachable(agent: Agent) -> list[Agent]:
-    agents = [agent]
-    for each in agents:
-        agents += [other for other in each.handovers if not any(other is seen for seen in agents)]
-    return agents
-
-
 def _declared_tasks(agent: Agent) -> dict[str, tuple[Agent, Task]]:
     declared: dict[str, tuple[Agent, Task]] = {}
-    for each in _reachable(agent):
+    for each in agent.reachable():
         for task in each.tasks:
             if not isinstance(task, Task):
                 name = getattr(task, "__name__", getattr(task, "name", task))
