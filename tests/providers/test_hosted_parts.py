@@ -320,7 +320,13 @@ async def test_an_endless_stream_fails_its_response(server, endless):
     assert "oversized" in str((await answered(server))[0].error)
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1", "10.1.2.3", "ollama", "vllm.models.svc", "models.example.com"])
+@pytest.mark.parametrize(
+    "host",
+    [
+        *("127.0.0.1", "10.1.2.3", "ollama", "host.docker.internal", "vllm.models.svc.cluster.local."),
+        *("100.101.102.103", "gpu.tail1234.ts.net", "gpu.home", "gpu.localdomain", "models.example.com"),
+    ],
+)
 def test_a_key_goes_unencrypted_only_to_an_internal_address(host):
     record = {"type": "local", "llm": {"type": "openai", "base_url": f"http://{host}/v1", "api_key": KEY}}
     with pytest.raises(ConfigError, match="unencrypted") if "example" in host else nullcontext():
@@ -337,3 +343,10 @@ def test_a_proxy_in_the_environment_is_for_encrypted_traffic_that_leaves_this_ma
     monkeypatch.setenv("no_proxy", "near.example")
     urls = ("wss://far.example", "https://near.example", "https://127.0.0.1", "http://ollama")
     assert [proxy_for(URL(url)) for url in urls] == ["http://127.0.0.1:3128", None, None, None]
+
+
+def test_a_proxy_may_be_written_without_its_scheme_and_an_exception_with_its_port(monkeypatch):
+    monkeypatch.setenv("https_proxy", "127.0.0.1:3128")
+    monkeypatch.setenv("no_proxy", "near.example:8443")
+    assert proxy_for(URL("https://near.example")) == "http://127.0.0.1:3128"
+    assert proxy_for(URL("https://near.example:8443")) is None

@@ -5,7 +5,10 @@ from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
 
-_INTERNAL_SUFFIXES = (".local", ".internal", ".svc", ".lan", ".localhost", ".home.arpa")
+_INTERNAL_SUFFIXES = (
+    *(".local", ".localhost", ".localdomain", ".internal", ".lan", ".home", ".home.arpa", ".corp", ".svc", ".consul"),
+    ".ts.net",  # Tailscale's, where only HTTPS can be made public
+)
 
 
 def is_loopback(url: URL) -> bool:
@@ -14,8 +17,8 @@ def is_loopback(url: URL) -> bool:
 
 
 def is_internal(url: URL) -> bool:
-    """A private address, or a name that the public DNS cannot have."""
-    address, host = _address_of(url), url.host or ""
+    """A private address, or a name that only a private network serves."""
+    address, host = _address_of(url), (url.host or "").removesuffix(".")
     return not address.is_global if address else "." not in host or host.endswith(_INTERNAL_SUFFIXES)
 
 
@@ -28,7 +31,9 @@ def proxy_for(url: URL) -> str | None:
     if url.scheme not in ("https", "wss") or is_loopback(url):
         return None
     proxy = getproxies().get("https")
-    return proxy if proxy and not proxy_bypass(url.host or "") else None
+    if not proxy or proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"  # as curl reads it
 
 
 def _address_of(url: URL) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

@@ -18,6 +18,10 @@ class Target:
     protocols: Sequence[str] = ()
 
 
+def fits_a_header(credential: str) -> bool:
+    return credential.isascii() and credential.isprintable()
+
+
 class Refused(Exception):
     """The server answered an upgrade or a request with something other than success."""
 

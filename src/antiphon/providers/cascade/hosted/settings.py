@@ -7,6 +7,7 @@ from yarl import URL
 
 from antiphon.providers.descriptor import ProviderSettings
 from antiphon.providers.network.addresses import is_internal
+from antiphon.providers.network.client import fits_a_header
 
 UNSURE_BELOW = 0.5  # a recogniser's confidence in a word
 _KEYED_HOSTS = ("api.openai.com", "api.deepgram.com")
@@ -26,12 +27,15 @@ class Hosted(ProviderSettings):
     def _check_key(self) -> Self:
         if not self.key and self.base_url.host in _KEYED_HOSTS:
             raise ValueError(f"needs an api_key for {self.base_url.host}, or the base_url of another server")
-        if not (self.key.isascii() and self.key.isprintable()):
+        if not fits_a_header(self.key):
             raise ValueError("has an api_key with characters that no key holds. Paste it again")
         if self.key and self.base_url.username:
             raise ValueError("has both an api_key and a user name in its base_url. Keep one")
         if self.key and self.base_url.scheme == "http" and not is_internal(URL(str(self.base_url))):
-            raise ValueError("would send its api_key unencrypted to a public host. Use https:// or an internal address")
+            raise ValueError(
+                "would send its api_key unencrypted to a host that may be public. "
+                "Use https:// or a private IP address, or leave the key out if the server checks none"
+            )
         return self
 
 

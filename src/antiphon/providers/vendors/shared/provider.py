@@ -22,7 +22,7 @@ from antiphon.ports.provider import (
 )
 from antiphon.providers.descriptor import ProviderSettings
 from antiphon.providers.network.addresses import is_private_channel
-from antiphon.providers.network.client import Network
+from antiphon.providers.network.client import Network, fits_a_header
 from antiphon.providers.network.failures import Failures
 from antiphon.providers.vendors.shared.connection import Opening
 
@@ -93,7 +93,7 @@ class VendorProvider(ABC, Generic[Settings]):
         variables = self._config.key_variables
         keys = (self._config.api_key.get_secret_value(), *(os.environ.get(name, "").strip() for name in variables))
         key = next(filter(None, keys), "")
-        if key and key.isascii() and key.isprintable():
+        if key and fits_a_header(key):
             return key
         problem = "a key with characters that no key has" if key else "no key"
         message = f"Provider {self.name!r} has {problem}. Set its api_key, or {variables[0]} in the environment."

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 from yarl import URL
 
 from antiphon.providers.network.addresses import is_loopback, is_private_channel
-from antiphon.providers.network.client import Closed, Network, Refused, Target
+from antiphon.providers.network.client import Closed, Network, Refused, Target, fits_a_header
 from antiphon.providers.network.failures import Failures
 from antiphon.providers.network.frames import Json
 from antiphon.providers.vendors.gemini.setup import DEVELOPER_URL
@@ -34,9 +34,9 @@ class _Credential(_Part):
 
     @field_validator("value")
     @classmethod
-    def _fits_a_header(cls, value: SecretStr) -> SecretStr:
+    def _check_token(cls, value: SecretStr) -> SecretStr:
         token = value.get_secret_value()
-        if not (token and token.isascii() and token.isprintable()):
+        if not (token and fits_a_header(token)):
             raise ValueError("not a token")
         return value
 
