@@ -8,7 +8,7 @@ PAYMENT = "Send 40 euros to Anna on Friday?"
 @pytest.mark.parametrize(
     "reply",
     "Yes.|yeah that's right thanks|Um, yes please, go ahead!|That works well for me|OK, send it|Да, всё верно|"
-    "подтверждаю|好的，没问题|对，确认".split("|"),
+    "yes is good|that all checks out|that is the one I want|подтверждаю|好的，没问题|对，确认".split("|"),
 )
 def test_a_plain_yes_approves_in_any_language(reply):
     assert judge_reply(reply, read_back=PAYMENT, language="de") == "yes"

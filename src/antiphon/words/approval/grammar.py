@@ -11,7 +11,7 @@ def _any(*alternatives: str) -> str:
     return f"(?:{'|'.join(alternatives)})"
 
 
-_VERY = "(?:(?:all|very|just|so|really|absolutely|exactly|totally|completely|perfectly|definitely|certainly|indeed|precisely|quite|pretty|now|also|both|most) ){0,3}"
+_VERY = "(?:(?:all|very|just|so|really|absolutely|exactly|totally|completely|perfectly|definitely|certainly|indeed|precisely|quite|pretty|now|also|both|most|(?:100|one hundred) percent) ){0,3}"
 _GOOD = _any(
     "correct|right|good|great|fine|perfect|ok|okay|alright|excellent|wonderful|awesome|fantastic|terrific|amazing",
     "brilliant|lovely|super|superb|splendid|cool|nice|ideal|accurate|exact|true|acceptable|confirmed|approved|agreed",
@@ -19,15 +19,15 @@ _GOOD = _any(
 )
 _FOR_ME = "(?: (?:for|to|with|by) (?:me|us)(?: too)?)?"
 _DETAILS = "(?:all )?(?:the|those|these|that|this|your|my) (?:details?|information|info|order|booking|reservation|plan)"
-_IT = _any("(?:that|it|this|they|those|these)(?: all)?|everything|all|all of (?:that|it|this)", _DETAILS)
+_IT = _any(
+    "(?:that|it|this|they|those|these)(?: all)?|everything|all|details|all of (?:that|it|this|the details)", _DETAILS
+)
 _IT += "(?: you (?:have|said|got))?"
 _WILL = "(?:will|would|should)"
 _SEEMS = "(?:sounds?|looks?|seems?|appears?)(?: to be)?"
 _IS = f"(?:is|are|was|{_WILL} be|{_SEEMS}|is (?:sounding|looking))"
 _WORKS = "(?:works?|suits?(?: for)? (?:me|us))(?: out)?(?: (?:just |very |really )?(?:well|fine|great|good|perfect|perfectly|nicely))?"
-_WANT = (
-    "(?:want|wanted|need|needed|would like|like|said|asked for|ordered|requested|meant|am looking for|was looking for)"
-)
+_WANT = "(?:want|wanted|need|needed|would like|like|said|asked for|ordered|requested|meant|am (?:looking for|requesting)|was looking for|have (?:just )?(?:said|asked(?: for)?))"
 _MAY = f"(?:(?:you (?:can|may)|let us|i (?:want|would like)(?: you)? to) )?{_VERY}"
 _DEAL = "(?:order|booking|reservation|appointment|transfer|payment|transaction|purchase|request|tickets?|table)"
 _OBJECT = f"(?:it|that|this|them|(?:the|my|that|this) {_DEAL})"
@@ -37,14 +37,15 @@ APPROVING = re.compile(
         "yes|yeah|yea|yep|yup|yeap|yah|ya|aye|sure|sure thing|for sure|of course|affirmative|by all means|you bet",
         "absolutely|definitely|certainly|exactly|precisely|indeed|deal|please do|very well|100 %",
         f"(?:{_IT} (?:(?:sure|really|definitely) )?{_IS} |(?:that|it|this) |{_SEEMS} )?{_VERY}{_GOOD}{_FOR_ME}",
-        f"(?:{_IT} is )?{_GOOD} to (?:proceed|continue)|(?:permission|approval) granted|you have my (?:approval|go ahead)",
+        f"(?:yes|yeah) is {_VERY}{_GOOD}{_FOR_ME}|{_IT} checks out|let us go with (?:it|that)|exactly that",
+        f"(?:{_IT} is )?{_GOOD} to (?:proceed|continue)(?: further)?|(?:permission|approval) granted|you have my (?:approval|go ahead)",
         f"(?:{_IT} (?:{_WILL} |is )?)?{_VERY}{_WORKS}{_FOR_ME}",
-        f"{_IT} {_WILL} do(?: (?:just )?(?:fine|nicely))?",
-        f"{_IT} is {_VERY}(?:it|the (?:right )?(?:one|plan)|a (?:deal|go|yes)|what (?:i|we) (?:just )?{_WANT}(?:(?: you)? to do)?)",
+        f"{_IT} {_WILL} do(?: it| (?:just )?(?:fine|nicely))?",
+        f"{_IT} is {_VERY}(?:it|the (?:right )?(?:one|plan)|the right (?:choice|information)|a (?:deal|go|yes)|(?:what|the one) (?:i|we) (?:just )?{_WANT}(?:(?: you)? to do)?)",
         f"(?:{_IT} )?sounds like a (?:good |great )?(?:plan|deal|idea)",
         f"(?:you (?:have )?(?:got|nailed)|you have) (?:it|that|everything)(?: {_VERY}(?:right|correct))?",
         f"you are {_VERY}(?:right|correct)",
-        f"i (?:do )?{_VERY}(?:confirm|agree|approve|accept)(?: (?:{_OBJECT}|{_DETAILS}|everything))?",
+        f"i (?:do )?{_VERY}(?:confirm|agree|approve|accept)(?: (?:{_OBJECT}(?: all)?|{_DETAILS}|everything|the same))?",
         f"i am {_VERY}(?:fine|good|ok|okay|happy) with (?:that|it|this)",
         "i would (?:like|love) that(?: very much)?",
         f"{_MAY}(?:go (?:right )?ahead|proceed|continue)(?: with {_OBJECT})?",
@@ -80,8 +81,8 @@ KINDS_OF_ACTION = [
 # Harmless beside a yes, but no yes by themselves.
 NEUTRAL = re.compile(
     _any(
-        "please|oh|ah|uh|um|er|erm|well|and|so|then|sir|madam|maam|mhm|uh huh|cheers|got it|go on|for me",
-        "(?:thanks|thank you|many thanks)(?: (?:so much|very much|a lot|a bunch|again))?(?: for (?:your help|that|confirming|checking))?",
+        "please|oh|ah|uh|um|er|erm|well|and|so|then|sir|madam|maam|mhm|uh huh|cheers|got it|go on|for me|finally|all clear",
+        "(?:thanks|thank you|many thanks)(?: (?:so much|very much|a lot|a bunch|again))?(?: for (?:(?:your|the) help|that|confirming|verifying|(?:double )?checking))?",
         "(?:i )?appreciate it|that (?:is|will be) (?:all|everything)(?: i need)?|(?:it|that) (?:is|does)|they are|i (?:do|would|am)",
         "i (?:like|love) (?:it|that)|i am sure|you can go on",
         "пожалуйста|спасибо(?: большое)?|большое спасибо|благодарю|ну|э|угу",
