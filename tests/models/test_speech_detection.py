@@ -1,4 +1,6 @@
 import asyncio
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -97,3 +99,9 @@ async def test_a_listener_that_fails_or_hangs_up_does_not_deafen_another(detecto
         await asyncio.sleep(0)
     assert len(heard) == len(faults) >= 2
     assert late == []
+
+
+def test_the_inference_library_keeps_no_device_id_and_no_usage_reports(tmp_path):
+    program = "from antiphon.models.speech_detection import SileroDetector; SileroDetector()"
+    subprocess.run([sys.executable, "-c", program], env={"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.iterdir())
