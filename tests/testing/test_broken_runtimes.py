@@ -81,7 +81,7 @@ BREAKS = [
     ("H3 openai", "core.history.History.put", lambda real: lambda self, e: self._entries.append(e), "request"),
     ("A1", "core.repeats.Repeats.twin", gives(), "already done"),
     ("A2", "core.user_side.UserSide.withdraw_reply", gives(), "closed"),
-    ("A2 qwen", "core.operations.Operations.drop", gives(), "tool"),
+    ("A2 gemini", "core.operations.Operations.drop", gives(), "closed"),
     ("A3", f"{LISTENING}.judge_reply", gives("yes"), "(b) okay"),
     ("A3", "core.user_side.UserSide.words_judged", approving_at_once, "(a) yes before"),
     ("A3", f"{LISTENING}.Listening._transcribed", taking_partials_as_final, "(d) a partial"),

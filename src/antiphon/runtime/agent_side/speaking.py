@@ -16,13 +16,13 @@ from antiphon.ports import provider
 from antiphon.ports.provider import Heard, ResponseRequest
 from antiphon.runtime.agent_side.guards import Guards
 from antiphon.runtime.agent_side.playout import Playout
+from antiphon.runtime.agent_side.reports import Reports
 from antiphon.runtime.agent_side.utterance import Utterance
 from antiphon.runtime.line import Line
 from antiphon.runtime.requests import Request
 from antiphon.runtime.tool_calls import ToolCalls
 from antiphon.runtime.user_side.listening import Backdrop, Listening
 from antiphon.words.speaking.read_back import says_the_same
-from antiphon.words.speaking.speakable import visual_parts
 
 MAX_TEXT = 100_000
 STALL_S = 11  # just after the providers' own watchdogs, which may have a backup to turn to
@@ -55,11 +55,11 @@ class Speaking:
         self._listening = listening
         self._tool_calls = tool_calls
         self._read_back = read_back
+        self._reports = Reports(line, listening)
         self._guards = Guards(line, self._passed, correct)
         self._live: dict[str, Utterance] = {}  # anything under another id is stale
         self._past: deque[str] = deque(maxlen=64)
         self._last: tuple[Alignment, Entry] | None = None
-        self._answered_turn: str | None = None
         self._stalled_before = False
 
     @property
@@ -83,7 +83,7 @@ class Speaking:
         if utterance := self._live.get(response_id):
             utterance.playout.played(audio_ms)
             if self._line.subscribers and response_id in self._live:
-                self._caption(utterance)
+                self._reports.caption(utterance)
 
     def truncate(self, response_id: str, audio_ms: int) -> None:
         """A listener that does not acknowledge playback may say afterwards where it stopped."""
@@ -262,54 +262,24 @@ class Speaking:
         assert utterance.status is not None
         utterance.generated = True
         if utterance.announced:
-            self._publish_generated(utterance)
+            self._reports.generated(utterance)
         self._line.submit(inputs.GenerationEnded(utterance.id, utterance.status))
         utterance.playout.complete()
-
-    def _publish_generated(self, utterance: Utterance) -> None:
-        line, text = self._line, utterance.alignment.text
-        line.publish("assistant.generation.ended", utterance.id, response_id=utterance.id, status=utterance.status)
-        if utterance.status == "voiceless":
-            unspoken = text.strip().removeprefix(utterance.alignment.text_at(utterance.playout.generated_ms))
-            line.publish("assistant.text.fallback", utterance.id, response_id=utterance.id, text=unspoken.strip())
-        elif not utterance.request.text_only and (parts := visual_parts(text)):
-            line.publish("assistant.text.fallback", utterance.id, response_id=utterance.id, text="\n".join(parts))
 
     def _play(self, utterance: Utterance) -> None:
         if utterance.id not in self._live or utterance.guards or utterance.paused or not utterance.released:
             return
         if not utterance.announced:
-            self._announce(utterance)
+            self._reports.announce(utterance)
         # A subscriber may have interrupted it just now.
         if utterance.id in self._live and not utterance.paused:
             utterance.playout.play()
 
-    def _announce(self, utterance: Utterance) -> None:
-        line, request = self._line, utterance.request
-        utterance.announced = True
-        turn = self._listening.last_turn
-        if turn and turn.id != self._answered_turn and not request.id:
-            utterance.answers_ms = turn.ended_ms
-        details = {"kind": utterance.purpose, "request_id": request.id or None, "private": request.private}
-        line.publish("assistant.turn.started", utterance.id, response_id=utterance.id, **details)
-        if utterance.alignment.text:
-            line.publish("assistant.text.delta", utterance.id, response_id=utterance.id, text=utterance.alignment.text)
-        if utterance.generated:
-            self._publish_generated(utterance)
-
     def _audible(self, response_id: str, audible: bool) -> None:
-        line, utterance = self._line, self._live[response_id]
-        if audible and utterance.started_ms is None:
-            utterance.started_ms = line.now_ms()
-            turn, stages = self._listening.last_turn, {}
-            if turn and utterance.answers_ms is not None:
-                stages = utterance.stages(turn.transcribed_ms if line.link.previews else None)
-                # A holding phrase is timed apart, and the real answer is still to come.
-                self._answered_turn = self._answered_turn if utterance.purpose == "phrase" else turn.id
-            wait_ms = sum(stages.values()) if stages else None
-            details = {"kind": utterance.purpose, "wait_ms": wait_ms, "stages": stages}
-            line.publish("assistant.audio.started", response_id, response_id=response_id, **details)
-        line.submit(inputs.PlaybackChanged(response_id, audible))
+        if audible and (utterance := self._live[response_id]).started_ms is None:
+            utterance.started_ms = self._line.now_ms()
+            self._reports.first_sound(utterance)
+        self._line.submit(inputs.PlaybackChanged(response_id, audible))
 
     def _drained(self, response_id: str) -> None:
         line, utterance = self._line, self._live[response_id]
@@ -319,12 +289,6 @@ class Speaking:
         if utterance.purpose == "read_back":
             faithful &= says_the_same(request.say or "", utterance.alignment.text, line.language or "en")
         line.submit(inputs.PlaybackDrained(response_id, spoke, faithful))
-
-    def _caption(self, utterance: Utterance) -> None:
-        text = utterance.alignment.text_at(utterance.playout.heard_ms)
-        if len(text) > len(utterance.caption):
-            utterance.caption = text
-            self._line.publish("assistant.caption", utterance.id, response_id=utterance.id, text=text)
 
     def _end(self, utterance: Utterance, *, whole: bool) -> None:
         line, playout = self._line, utterance.playout
