@@ -5,8 +5,10 @@ import contextlib
 import os
 import re
 import signal
+import sqlite3
 
 import httpx
+import psutil
 import pytest
 
 from tests.cluster.browser import Browser
@@ -45,7 +47,15 @@ def live_sessions(machine, key):
     return float(re.search(r"^antiphon_sessions_live (.+)", metrics, re.MULTILINE)[1])
 
 
-async def test_workers_share_a_key_replace_the_dead_and_drain_on_sigterm(machine):
+def freeze(pid, database):
+    """Not in the middle of a write, whose lock would stop the other workers too."""
+    with contextlib.closing(sqlite3.connect(database, timeout=30)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        os.kill(pid, signal.SIGSTOP)
+        wait_for(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED)
+
+
+async def test_workers_share_a_key_replace_the_dead_and_drain_on_sigterm(machine, tmp_path):
     key = start(machine)
     async with Browser(machine.address, key) as call:
         await call.ask("plums")
@@ -58,7 +68,7 @@ async def test_workers_share_a_key_replace_the_dead_and_drain_on_sigterm(machine
         holder = await call.pid()
 
         # With the others frozen, only the replacement can take a call.
-        os.kill(survivor, signal.SIGSTOP)
+        await asyncio.to_thread(freeze, survivor, tmp_path / "calls.db")
         async with Browser(machine.address, key) as other:
             assert await other.pid() not in (victim, survivor)
             await asyncio.to_thread(wait_for, lambda: live_sessions(machine, key) == 2)
