@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import fields
 
 from antiphon.agent.profiles import Budget
 from antiphon.ports.provider import Usage
 from antiphon.runtime.line import Line
 
+_COUNTS = [field.name for field in fields(Usage)]
 RECEIPT_LIMIT_S = 30  # a call runs on this long at most, so that the user hears how an approved write ended
 
 
@@ -31,8 +32,8 @@ class Spending:
         self._timer = asyncio.get_running_loop().call_later(left_s, self._exhaust, "out_of_time")
 
     def add(self, usage: Usage) -> None:
-        more = asdict(usage)
-        self.usage = Usage(**{name: spent + more[name] for name, spent in asdict(self.usage).items()})
+        more = {name: getattr(usage, name) for name in _COUNTS}
+        self.usage = Usage(*(getattr(self.usage, name) + count for name, count in more.items()))
         self._line.publish("usage", **more, cost=self._cost(usage))
         budget, tokens = self._budget, self.usage.input_tokens + self.usage.output_tokens
         if (budget.tokens is not None and tokens >= budget.tokens) or (

@@ -1,10 +1,15 @@
 """Uvicorn's HTTP and WebSocket protocols, with the bounds that they lack. Both run on the loop that carries calls."""
 
 import asyncio
+from collections.abc import Callable
+from typing import cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.frames import Frame
+from websockets.http11 import Request
 
+from antiphon.app.server.sockets import SHORTCUT
 from antiphon.transports.allowance import Allowance
 
 MAX_HEAD_BYTES = 2**16
@@ -62,6 +67,7 @@ class BoundedWebSocket(WebSocketsSansIOProtocol):
     """One read can hold 40,000 pings or empty frames, and all are parsed before any limit on events can see them."""
 
     _slice_bytes = 0
+    _shortcut: Callable[[bytes], object] | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._small_frames = Allowance(SMALL_FRAMES_PER_S, SMALL_FRAME_BURST)
@@ -81,3 +87,24 @@ class BoundedWebSocket(WebSocketsSansIOProtocol):
             self.transport.abort()
         else:
             super().handle_events()
+
+    def handle_connect(self, event: Request) -> None:
+        super().handle_connect(event)
+        if scope := getattr(self, "scope", None):  # there is none if the handshake was refused
+            scope["extensions"][SHORTCUT] = {"use": self._use_shortcut}
+
+    def handle_text(self, event: Frame) -> None:
+        if self._shortcut and event.fin and self.queue.empty():
+            self._shortcut(cast(bytes, event.data))
+        else:
+            super().handle_text(event)
+
+    def _use_shortcut(self, receive: Callable[[bytes], object] | None) -> None:
+        self._shortcut = receive
+
+    def send_receive_event_to_app(self) -> None:
+        """Uvicorn stops reading at every message, and starts again when it is taken. Only a backlog needs that."""
+        keeping_up = not self.read_paused and self.queue.empty()
+        self.read_paused |= keeping_up
+        super().send_receive_event_to_app()
+        self.read_paused &= not keeping_up

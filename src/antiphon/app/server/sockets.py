@@ -11,6 +11,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from antiphon.app.concurrency import first_of
 
 MAX_UNSENT_CHARS = 2**20  # about 16 s of audio
+SHORTCUT = "antiphon.shortcut"  # an ASGI extension that our own server offers
 _CLOSE_S = 2
 _GONE = (OSError, RuntimeError, WebSocketDisconnect)  # servers differ in what they raise for a closed socket
 
@@ -37,7 +38,13 @@ class SocketLink:
             self.close(status.WS_1008_POLICY_VIOLATION)
         self._wake.set()
 
+    def take_shortcut(self, receive: Callable[[bytes], object] | None) -> None:
+        """Have text handed over as it is parsed, where the server can. That saves waking a task for each frame."""
+        if not self._close_code and (offer := (self._socket.scope.get("extensions") or {}).get(SHORTCUT)):
+            offer["use"](receive)
+
     def close(self, code: int) -> None:
+        self.take_shortcut(None)
         self._close_code = self._close_code or code
         self._closing.set()
         self._wake.set()

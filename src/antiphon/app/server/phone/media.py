@@ -46,16 +46,19 @@ class MediaSocket:
         if not self._call:
             self._link.close(REFUSED)
 
-    async def _receive(self, text: str | bytes) -> None:
+    def _take(self, text: str | bytes) -> Opening | None:
         try:
-            opening = self._stream.receive(text)
+            return self._stream.receive(text)
         except StreamError as error:
             self._refuse(error)
-            return
-        if opening:
+            return None
+
+    async def _receive(self, text: str | bytes) -> None:
+        if opening := self._take(text):
             # A task of its own, because a session must be ended properly even if its socket closes while it opens.
             self._call = self._server.spawn(self._carry(opening))
             await self._answered.wait()  # meanwhile the caller's audio waits in the socket
+            self._link.take_shortcut(self._take)
 
     async def _carry(self, opening: Opening) -> None:
         try:
