@@ -88,3 +88,14 @@ def test_a_program_that_sets_up_no_logging_gets_redacted_lines_too():
 def test_a_caller_cannot_forge_a_line_of_the_text_form():
     record = logging.makeLogRecord({"name": "a", "levelname": "WARNING", "msg": "x\nERROR \x1b[2J", "session_id": "s1"})
     assert LogFormatter(as_json=False).format(record) == r"WARNING a: x\nERROR \x1b[2J session_id=s1"
+
+
+def test_a_traceback_keeps_its_line_numbers_and_loses_its_secrets(written):
+    def check_pin(pin):
+        raise ValueError(f"The PIN is {pin}")
+
+    try:
+        exec(compile("\n" * 4710 + "check_pin(2468 + 1)", "pin code.py", "exec"))
+    except ValueError:
+        log.exception("It failed")
+    assert "line 4711" in written()[0]["exception"] and "2469" not in written()[0]["exception"]

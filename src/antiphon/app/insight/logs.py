@@ -25,6 +25,7 @@ _CREDENTIAL = re.compile(
     | (cookie["']?:\ ?["']?)[^\n"']+""",
     re.IGNORECASE | re.VERBOSE,
 )
+_PLACE = re.compile(r'^([ |]+File "[^"\n]+", line \d+, in \S+)$', re.MULTILINE)
 
 
 class LogFormatter(logging.Formatter):
@@ -42,7 +43,7 @@ class LogFormatter(logging.Formatter):
             message = _clean(record.getMessage())
         except (TypeError, ValueError):  # logging's own complaint would quote the arguments as they are
             message = _clean(f"{record.msg} {record.args}")
-        trace = _clean(self.formatException(record.exc_info)) if record.exc_info else ""
+        trace = _clean_trace(self.formatException(record.exc_info)) if record.exc_info else ""
         if self.as_json:
             moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
             line = {"time": moment, "level": record.levelname, "logger": record.name, "message": message}
@@ -85,11 +86,21 @@ def _field(name: str, value: object) -> object:
 def _clean(text: str) -> str:
     from antiphon.words.redaction import MASK, redact
 
-    if len(text) > MAX_CHARS:
-        # Cut at spaces, so that no part of a key is left to pass for something harmless.
-        head, tail = text[: MAX_CHARS // 2].rpartition(" ")[0], text[-MAX_CHARS // 2 :].partition(" ")[2]
-        text = f"{head} [...] {tail}"
-    return redact(_CREDENTIAL.sub(lambda found: f"{found[found.lastindex or 0]}{MASK}", text))
+    return redact(_CREDENTIAL.sub(lambda found: f"{found[found.lastindex or 0]}{MASK}", _shortened(text)))
+
+
+def _clean_trace(trace: str) -> str:
+    """The places in the code are left alone, or a function called `check_pin` would cost them their line numbers."""
+    pieces = _PLACE.split(_shortened(trace))
+    return "".join(piece if index % 2 else _clean(piece) for index, piece in enumerate(pieces))
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= MAX_CHARS:
+        return text
+    # Cut at spaces, so that no part of a key is left to pass for something harmless.
+    head, tail = text[: MAX_CHARS // 2].rpartition(" ")[0], text[-MAX_CHARS // 2 :].partition(" ")[2]
+    return f"{head} [...] {tail}"
 
 
 def _escaped(text: str) -> str:
