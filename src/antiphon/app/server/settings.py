@@ -14,7 +14,7 @@ class ServerSettings(BaseModel):
     allowed_origins: tuple[str, ...] = ()  # pages, beside the server's own, that may connect
     workers: int = Field(1, ge=1, le=256)  # processes; each of the limits below is for one of them
 
-    max_calls: int = Field(280, ge=1)
+    max_calls: int = Field(200, ge=1)  # what one core of the benchmark machine carries cleanly
     max_load: float = Field(1, gt=0)  # of what the core or the local models are measured to carry
     max_lag_ms: float = Field(12, gt=0)  # while the event loop runs later than this, new calls are refused
     max_calls_per_principal: int = Field(20, ge=1)
