@@ -19,7 +19,6 @@ from tests.server.browser import open_page
 from tests.server.serving import KEY, serving
 
 SIZES = {"small": (10, 10), "large": (100_000, 1_000)}
-STAGES = {"recognition": 190, "decision": 0, "model": 220, "synthesis": 130, "end_of_turn": 20}
 
 
 async def fill(store, sessions, turns):
@@ -42,14 +41,22 @@ async def fill(store, sessions, turns):
 
     await asyncio.to_thread(insert)
     log = store.log(SessionRecord("long", "p1", "phone", "assistant", "local", time.time()))
+    events_of_a_turn = await asyncio.to_thread(run_virtual, stored_events())
     for turn in range(turns):
         at = turn * 7_000
         log.put_entry(Entry(f"u{turn}", Message("user", "Is there a table for four tonight?"), at, at + 2_000))
         log.put_entry(Entry(f"a{turn}", Message("assistant", "Yes, there is one at eight."), at + 2_560, at + 6_000))
-        log.put_event(at + 2_560, "assistant.audio.started", {"kind": "reply", "wait_ms": 560, "stages": STAGES})
-        log.put_event(at + 6_000, "assistant.turn.ended", {"generated_ms": 3_440, "heard_ms": 3_440})
+        for at_ms, kind, payload in events_of_a_turn:
+            log.put_event(at + at_ms, kind, {**payload, "response_id": f"a{turn}", "turn_id": f"u{turn}"})
     await log.close("hang_up")
     await store.writer.flush_all()
+
+
+async def stored_events():
+    """Those of one real turn, so that the console has as much to work out as it would for a call."""
+    async with SimulatedCall(Agent(), {"": "Yes, there is one at eight."}) as call:
+        await call.ask("is there a table for four tonight")
+    return [event for event in call.store.logs[call.session.id].events if not event[1].startswith("session.")]
 
 
 async def median_ms(work, trials):
