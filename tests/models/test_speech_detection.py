@@ -105,3 +105,14 @@ def test_the_inference_library_keeps_no_device_id_and_no_usage_reports(tmp_path)
     program = "from antiphon.models.speech_detection import SileroDetector; SileroDetector()"
     subprocess.run([sys.executable, "-c", program], env={"HOME": str(tmp_path)}, check=True)
     assert not list(tmp_path.iterdir())
+
+
+async def test_a_longer_dead_line_makes_no_difference_to_what_follows(detector):
+    async def states_after(seconds):
+        stream = detector.listen(8000, lambda edge: None)
+        stream.push(bytes(512 * round(seconds / 0.032)))
+        for _ in range(100):
+            await asyncio.sleep(0)
+        return stream.state
+
+    assert np.array_equal(await states_after(0.1), await states_after(5))

@@ -28,6 +28,7 @@ class SileroDetector:
 
     def __init__(self) -> None:
         self._network = Silero()
+        self._fresh_state = Silero.fresh_state()
         self._ready: dict[_Stream, None] = {}
         self._scheduled = False
 
@@ -63,7 +64,9 @@ class SileroDetector:
         windows *= np.array([[stream.edges.gain / 32768] for stream in streams], np.float32)
         speech, states = self._network.judge(windows, np.concatenate([stream.state for stream in streams], axis=1))
         for row, stream in enumerate(streams):
-            stream.state = states[:, row : row + 1]
+            # After a dead line, as from a mute or a noise gate, the network would be slow to believe in speech.
+            dead = not (peaks[row] or stream.edges.speaking)
+            stream.state = self._fresh_state if dead else states[:, row : row + 1]
             stream.advance(speech[row], peaks[row] / 32768)
 
 
