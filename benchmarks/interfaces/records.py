@@ -12,9 +12,10 @@ from pathlib import Path
 
 import httpx
 
-from antiphon import Entry, Message
+from antiphon import Agent, Entry, Message
 from antiphon.ports.store import SessionRecord
 from antiphon.store import archive, open_store, schema
+from antiphon.testing import SimulatedCall, run_virtual
 from tests.server.browser import open_page
 from tests.server.serving import KEY, serving
 
