@@ -213,6 +213,7 @@ async def test_an_opening_notice_comes_first_then_consent_then_the_applications_
 
     async with SimulatedCall(Agent(consent=Consent(ask=["recording"]), on_start=opening), {}) as call:
         await asyncio.sleep(5)
-        await call.ask("yes")
+        await call.caller.say("yes")
+        await call.until("approval.armed")
     said = [text for role, text in call.transcript if role == "assistant"]
     assert said == ["This is a bank.", "May we record this call?", "Are you the account holder?"]

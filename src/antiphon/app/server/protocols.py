@@ -33,7 +33,7 @@ class BoundedHttp(HttpToolsProtocol):
         self._stop_waiting()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._expect_request()  # blank lines begin no request, but they do put off Uvicorn's own time-out
         super().data_received(data)
         if self._head_bytes is not None and not self.transport.is_closing():
