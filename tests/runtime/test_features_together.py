@@ -6,7 +6,8 @@ from asyncio import sleep
 import pytest
 
 from antiphon import Agent, Budget, Call, Consent, HookPoint, Message, ToolContext, hook, tool
-from antiphon.testing import MemoryStore, Use, virtual_time
+from antiphon.testing import MemoryStore, SimulatedCall, Use, vendors, virtual_time
+from antiphon.testing.tones import ToneSpeech
 from tests.runtime.any_provider import KINDS, call_on, heard, payment_tool
 
 LONG = "This is a long answer that goes on and on for quite a while, you see."
@@ -356,3 +357,29 @@ async def test_a_call_that_is_ended_while_it_starts_does_not_go_on_and_says_noth
     await starting
     assert await call.session.say("Too late.") == "dropped"
     assert call.events[-1].type == "session.ended"
+
+
+# A vendor's transcripts
+
+
+@pytest.mark.parametrize("lost", ["first", "second"])
+@virtual_time
+async def test_a_yes_does_not_approve_when_the_vendor_has_lost_the_no_beside_it(lost):
+    pay, paid = payment_tool()
+    speech, words = ToneSpeech(), ["no", "yes"] if lost == "first" else ["yes", "no"]
+
+    def hear(said):
+        text = speech.decode(said.pcm, said.rate)
+        return vendors.Said(text, delay_s=600 if "no" in text else 0.1)
+
+    script = vendors.Script(hear=hear, answer=lambda _: next(replies, vendors.Reply("All right.")))
+    replies = iter([vendors.Reply("", [vendors.Call("pay", {"euros": 5})])])
+    providers = [vendors.stand_in("openai", script).provider()]
+    async with SimulatedCall(Agent(tools=[pay]), {}, providers=providers, speech=speech) as call:
+        await call.caller.say("pay five")
+        await call.until("approval.armed")
+        for word in words:
+            await sleep(0.45)
+            await call.caller.say(word)
+        await sleep(6)
+    assert not paid

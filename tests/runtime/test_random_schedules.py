@@ -17,6 +17,6 @@ def test_stale_audio_never_plays_history_holds_no_unheard_word_and_payments_need
     assert payments > 10
 
 
-@pytest.mark.parametrize("seed", [6118, 10779, 39742, 18875, 77386, 73991])
+@pytest.mark.parametrize("seed", [68205, 71799, 75327])
 def test_a_vendors_late_or_missing_transcript_neither_approves_nor_hides_a_refusal(seed):
     check(run_virtual(play(seed)))

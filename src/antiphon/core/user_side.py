@@ -255,6 +255,8 @@ class UserSide:
         return not self._gate.hear(words, began_ms)
 
     def _pass_over(self, turn: Turn, words: WordsJudged) -> None:
+        if turn.words is None:  # its words never came, and may have been a "no"
+            self._gate.disarm()
         if words.meaning == "nothing":
             if answer := self._agent.answer:
                 answer.false_pauses += 1
