@@ -10,7 +10,8 @@ from antiphon.app.server import protocols
 from tests.server.client import PATIENCE_S, encode
 from tests.server.serving import KEY, serving
 
-POST = f"POST /v1/realtime/client_secrets HTTP/1.1\r\nAuthorization: Bearer {KEY}\r\nContent-Length: 9\r\n\r\n"
+HEADERS = f"Host: localhost\r\nAuthorization: Bearer {KEY}\r\nContent-Length: 9\r\n\r\n"
+POST = f"POST /v1/realtime/client_secrets HTTP/1.1\r\n{HEADERS}"
 
 
 async def answer_to(site, text):
@@ -34,7 +35,7 @@ async def test_a_request_that_stalls_is_cut_off_and_a_call_is_not(sent, monkeypa
 
 async def test_headers_have_a_limit():
     async with serving() as site:
-        head = "GET /healthz HTTP/1.1\r\nConnection: close\r\nCookie: "
+        head = "GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nCookie: "
         assert b"200 OK" in await answer_to(site, head + "x" * 60_000 + "\r\n\r\n")
         assert b"Send less" in await answer_to(site, head + "x" * protocols.MAX_HEAD_BYTES)
 
