@@ -33,13 +33,12 @@ class Backlog:
         self._errands = [e for e in self._errands if not isinstance(e, ResponseRequest) or e.response_id != response_id]
         return len(self._errands) < count
 
-    def take(self, history: Sequence[ContextItem]) -> tuple[list[ContextItem], list[Errand]]:
-        """Split the work between a replay and the calls that follow it, so that nothing is said twice."""
+    def take(self, replayed: Sequence[ContextItem] = ()) -> list[Errand]:
+        """All that waits, but for what a replay already holds, so that nothing is said twice."""
         errands, self._errands = self._errands, []
-        replay = list(history)
-        answered = {item.call_id for item in replay if isinstance(item, ToolExchange)}
+        answered = {item.call_id for item in replayed if isinstance(item, ToolExchange)}
 
         def is_replayed(errand: Errand) -> bool:
-            return errand.call.call_id in answered if isinstance(errand, ToolResult) else errand in replay
+            return errand.call.call_id in answered if isinstance(errand, ToolResult) else errand in replayed
 
-        return replay, [errand for errand in errands if not is_replayed(errand)]
+        return [errand for errand in errands if not is_replayed(errand)]

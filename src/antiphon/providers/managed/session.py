@@ -180,7 +180,7 @@ class ManagedSession:
         self._carry_over.suspend()
         unfinished = self._flights.ground()
         if self._keeper.given_up:
-            unfinished += [e.response_id for e in self._backlog.take(())[1] if isinstance(e, ResponseRequest)]
+            unfinished += [e.response_id for e in self._backlog.take() if isinstance(e, ResponseRequest)]
         for response_id in unfinished:
             self._forward(ResponseEnded(response_id, "failed", None if self._keeper.is_finished else error))
 
@@ -199,7 +199,8 @@ class ManagedSession:
         self.info, self.capabilities = connection.info, connection.capabilities
         self.previews = connection.previewer is not None and connection.info.turn_control == "core"
         self._flights.watched = not connection.info.features.stateless  # a cascade watches each of its own parts
-        history, errands = self._backlog.take(self._context() if connection.replayer else ())
+        history = list(self._context()) if connection.replayer else []
+        errands = self._backlog.take(history)
         self.replay(history)
         return errands
 
@@ -212,7 +213,7 @@ class ManagedSession:
         connection.listen(self._on_event)
 
     def _release_backlog(self) -> None:
-        for errand in self._backlog.take(())[1]:
+        for errand in self._backlog.take():
             self._submit(errand)
 
     def _submit(self, errand: Errand) -> None:
