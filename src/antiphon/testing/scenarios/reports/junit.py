@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from antiphon.testing.scenarios.results import Result
+from antiphon.words.printable import printable
 
 
 def junit(results: Sequence[Result]) -> str:
@@ -28,4 +29,4 @@ def junit(results: Sequence[Result]) -> str:
 
 def _printable(text: str) -> str:
     """XML cannot hold control characters, even escaped."""
-    return "".join(character if character.isprintable() or character == "\n" else " " for character in text)
+    return "\n".join(map(printable, text.split("\n")))
